@@ -1,0 +1,1 @@
+"""Private sample alignment and joint training."""

@@ -1,0 +1,93 @@
+"""What the pipeline asks of an engine: run pure functions, and hold their results until they are needed."""
+
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from typing import Any, Generic, Self, TypeVar
+
+T = TypeVar("T")
+Item = TypeVar("Item")
+
+
+class Ref(Generic[T]):
+    """A value that an engine holds or is still computing. It is freed with its last Ref."""
+
+    __slots__ = ("handle",)
+
+    def __init__(self, handle: Any) -> None:
+        self.handle = handle
+
+
+class Engine(ABC):
+    """Runs tasks: module-level functions of picklable arguments, which give the same result when run twice.
+
+    An argument that is a Ref, or a list of Refs, reaches the task as its value. A task never changes its
+    arguments, which may be read-only. A task's exception is raised by `get`, also through the tasks that follow it.
+    """
+
+    #: Tasks that can run at once.
+    workers: int
+    #: How much of a table one task should take.
+    block_bytes: int
+    #: How many digests one shard should hold.
+    shard_rows: int
+    #: Whether tasks run in other processes, so that they should open files themselves.
+    remote: bool = False
+    #: Called between tasks; raises once the run has failed elsewhere.
+    check: Callable[[], None] = staticmethod(lambda: None)
+
+    @abstractmethod
+    def submit(self, task: Callable[..., T], *args: Any) -> Ref[T]:
+        """Start a task whose result is small or short-lived."""
+
+    @abstractmethod
+    def split(self, count: int, task: Callable[..., Sequence[Any]], *args: Any, spill: bool = False) -> list[Ref[Any]]:
+        """Start a task that returns `count` values. With `spill`, those that have `nbytes` may go to disk."""
+
+    @abstractmethod
+    def put(self, value: T, spill: bool = False) -> Ref[T]: ...
+
+    @abstractmethod
+    def get(self, ref: Ref[T]) -> T: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def run(self, task: Callable[..., T], *args: Any) -> T:
+        return self.get(self.submit(task, *args))
+
+    def each(self, lane: Callable[[Item], T], items: Iterable[Item], width: int | None = None) -> Iterator[T]:
+        """Call `lane` on each item in threads of this process, a few at a time, and yield the results in order.
+
+        A lane submits tasks and waits for them or for a peer. Items start in order, and are drawn only as
+        results are taken, which bounds the memory in flight.
+        """
+        width = width or self.workers + 1
+        running: deque[Future[T]] = deque()
+        pool = ThreadPoolExecutor(width, "lane")
+        try:
+            for item in items:
+                running.append(pool.submit(lane, item))
+                if len(running) >= width:
+                    yield _oldest(running)
+            while running:
+                yield _oldest(running)
+        finally:
+            # Lanes that wait for a peer end when the failed session closes, which comes after this.
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _oldest(running: deque[Future[T]]) -> T:
+    """The oldest lane's result. A later lane's failure is raised too, lest the oldest wait for ever on a peer."""
+    while not wait([running[0]], 0.5).done:
+        for future in running:
+            if future.done():
+                future.result()
+    return running.popleft().result()

@@ -1,0 +1,1 @@
+"""Sets of digests, spread over an engine in shards and buckets."""

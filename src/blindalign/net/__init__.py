@@ -1,0 +1,1 @@
+"""Invites, TLS, channels, the roster and the terms. Knows no protocol."""

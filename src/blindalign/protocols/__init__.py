@@ -1,0 +1,1 @@
+"""Who sends what. Sees digests and channels, never a cell."""
