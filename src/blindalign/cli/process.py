@@ -1,0 +1,86 @@
+"""The command as a process: a quick start, signals, no traceback, and a quick exit."""
+
+import gc
+import logging
+import os
+import signal
+import sys
+import threading
+import time
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NoReturn
+
+#: How long an interrupted run may take to tell the others and write its report.
+GRACE_SECONDS = 4
+#: Imports make many objects and little garbage, so a short run is faster without the collector.
+UNCOLLECTED_SECONDS = 2
+
+
+def run_process(command: Callable[[], int]) -> NoReturn:
+    """Run `command` and end the process with its exit code, or with the code and the words of its failure."""
+    interrupted = threading.Event()
+
+    def interrupt(*_: object) -> None:
+        # A second signal would cut the cleaning up short.
+        if not interrupted.is_set():
+            interrupted.set()
+            raise KeyboardInterrupt
+
+    gc.disable()
+    _silence_libraries()
+    try:
+        try:
+            for number in (signal.SIGINT, signal.SIGTERM):
+                signal.signal(number, interrupt)
+            threading.Thread(target=_watch, args=(interrupted,), name="watch", daemon=True).start()
+            code = command()
+        finally:
+            for number in (signal.SIGINT, signal.SIGTERM):
+                signal.signal(number, signal.SIG_IGN)
+    except BaseException as error:
+        # A library may have turned the interrupt into an error of its own.
+        code = _tell(KeyboardInterrupt() if interrupted.is_set() else error)
+    _leave(code)
+
+
+def limit_libraries(threads: object) -> None:
+    """Size the libraries' thread pools, which they read once, on import. Alignment needs no BLAS."""
+    from blindalign.settings import check_options
+
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if count := check_options({"threads": threads}).get("threads"):
+        os.environ["POLARS_MAX_THREADS"] = str(count)
+
+
+def _silence_libraries() -> None:
+    """Warnings, logs and stray exceptions come with tracebacks, and may quote a cell."""
+    warnings.simplefilter("ignore")
+    logging.getLogger().addHandler(logging.NullHandler())
+    sys.unraisablehook = lambda _: None
+    threading.excepthook = lambda failure: failure.exc_value and _tell(failure.exc_value)
+
+
+def _watch(interrupted: threading.Event) -> None:
+    interrupted.wait(UNCOLLECTED_SECONDS)
+    gc.enable()
+    interrupted.wait()
+    time.sleep(GRACE_SECONDS)
+    _leave(_tell(KeyboardInterrupt()))
+
+
+def _tell(error: BaseException) -> int:
+    from blindalign.cli.display import say
+    from blindalign.reports.failures import describe, exit_code
+
+    say(describe(error) if isinstance(error, KeyboardInterrupt) else f"Error: {describe(error)}")
+    return exit_code(error)
+
+
+def _leave(code: int) -> NoReturn:
+    """Everything is written by now, and taking the interpreter apart would be a large part of a small run."""
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError, ValueError):
+            stream.flush()
+    os._exit(code)

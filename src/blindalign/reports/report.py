@@ -1,0 +1,54 @@
+"""The facts of one party's run. No field ever holds a key or a cell."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from blindalign.version import __version__
+
+#: How every JSON report begins, which tells it from a file that must not be replaced.
+JSON_OPENING = '{\n  "generator": "blindalign report",'
+
+
+@dataclass
+class Report:
+    """Filled in as the run goes, so a field is None where the run stopped earlier or it does not apply."""
+
+    status: Literal["running", "ok", "failed", "interrupted"] = "running"
+    error: str | None = None
+    started: str | None = None
+    version: str = __version__
+    #: The name of the party that wrote this report.
+    party: str | None = None
+    protocol: str | None = None
+    reveal: str | None = None
+    terms: dict[str, str] = field(default_factory=dict)
+    fingerprint: str | None = None
+    parties: list[dict[str, Any]] = field(default_factory=list)
+    rows: int | None = None
+    blank_keys: int | None = None
+    duplicate_rows: int | None = None
+    common: int | None = None
+    #: More than `common` only under `--duplicates keep`.
+    common_rows: int | None = None
+    bytes_sent: int = 0
+    bytes_received: int = 0
+    seconds: float = 0.0
+    seconds_by_phase: dict[str, float] = field(default_factory=dict)
+    backend: str | None = None
+    learned: dict[str, str] = field(default_factory=dict)
+    losses: list[float] = field(default_factory=list)
+    converged: bool | None = None
+
+    @property
+    def distinct_keys(self) -> int | None:
+        if self.rows is None:
+            return None
+        return self.rows - (self.blank_keys or 0) - (self.duplicate_rows or 0)
+
+    def __getitem__(self, name: str) -> Any:
+        """The same spelling as for a report loaded from JSON."""
+        return vars(self)[name]
+
+    def to_json(self) -> str:
+        return json.dumps({"generator": "blindalign report", **asdict(self)}, indent=2) + "\n"
