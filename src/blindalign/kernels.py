@@ -1,19 +1,78 @@
-"""The one way that array kernels are compiled: on first use, cached on disk, and without the GIL."""
+"""The one way that array kernels are compiled: on first use, once for all processes, cached on disk, without the GIL."""
 
-from collections.abc import Callable
+import contextlib
+import functools
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. Nothing checks its indices, so its caller checks the shapes."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function))
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    # Numba tries the install folder, then the user's cache folder. With neither, each run compiles.
+    with contextlib.suppress(RuntimeError):
+        compiled.enable_caching()
+
+    @functools.wraps(function)
+    def call(*args: Any) -> Any:
+        args = tuple(map(_as_writable, args))
+        if not compiled.signatures:
+            with _one_process_at_a_time(compiled.stats.cache_path, function.__name__):
+                compiled.compile(tuple(map(compiled.typeof_pyval, args)))
+        return compiled(*args)
+
+    return cast(Function, call)
 
 
 def step(function: Function) -> Function:
     """Compile a function that only kernels call, and that LLVM inlines into them."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
-    return cast(Function, numba.njit(error_model="numpy", **options)(function))
+    return cast(Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+
+
+@contextlib.contextmanager
+def announcing_compilation(note: Callable[[str], None]) -> Iterator[None]:
+    """Say once why this run is slow, if a kernel has to be compiled."""
+    notes = ["Compiling for this machine. That takes some seconds, and happens only once."]
+
+    class Announcer(event.Listener):
+        def on_start(self, _: Any) -> None:
+            if notes:
+                note(notes.pop())
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Announcer()):
+        yield
+
+
+def _as_writable(value: Any) -> Any:
+    """Numba would compile again for a read-only array. Kernels write to their outputs alone, so an alias is safe."""
+    if not isinstance(value, np.ndarray) or value.flags.writeable:
+        return value
+    interface = {**value.__array_interface__, "data": (value.ctypes.data, False)}
+    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=value))
+
+
+@contextlib.contextmanager
+def _one_process_at_a_time(cache: str | None, name: str) -> Iterator[None]:
+    """Of parties that start together, one compiles and the others find its result in the cache."""
+    if cache is None or sys.platform == "win32":
+        yield
+        return
+    import fcntl
+
+    with (Path(cache) / f"{name}.lock").open("ab") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield

@@ -1,0 +1,88 @@
+"""SIMD for kernels: a few 64-bit words that are loaded, combined and stored as one value.
+
+Numba vectorises long loops only, and ours are a cache line wide. LLVM maps these values to whatever vectors the
+processor has. An index counts 64-bit words from the start of a C-ordered array, whatever its shape.
+"""
+
+import operator
+from typing import Any
+
+from llvmlite import ir
+from numba.core import types
+from numba.extending import intrinsic, models, overload, register_model
+
+_WORD = ir.IntType(64)
+
+
+class Lanes(types.Type):
+    def __init__(self, count: int) -> None:
+        self.count = count
+        super().__init__(name=f"Lanes({count})")
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        super().__init__(manager, lanes, ir.VectorType(_WORD, lanes.count))
+
+
+def _pointer(context: Any, builder: Any, signature: Any, args: Any, count: int) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    return builder.bitcast(builder.gep(data, [args[1]]), ir.VectorType(_WORD, count).as_pointer())
+
+
+def _loader(count: int) -> Any:
+    def load(_: Any, array: Any, index: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return builder.load(_pointer(context, builder, signature, args, count), align=8)
+
+        return Lanes(count)(array, types.int64), emit
+
+    return intrinsic(load)
+
+
+load2, load8 = _loader(2), _loader(8)
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _pointer(context, builder, signature, args, value.count), align=8)
+
+    return types.void(array, types.int64, value), emit
+
+
+def _define(symbol: Any, instruction: str) -> None:
+    """`lanes OP lanes` works word by word, and `lanes OP number` with that number in every lane."""
+
+    @intrinsic
+    def apply(_: Any, left: Any, right: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            vector, other = args
+            if right != left:
+                first = builder.insert_element(vector, other, ir.IntType(32)(0))
+                other = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), left.count)(None))
+            return getattr(builder, instruction)(vector, other)
+
+        return left(left, right if right == left else types.uint64), emit
+
+    @overload(symbol, jit_options={"forceinline": True})
+    def choose(left, right):  # type: ignore[no-untyped-def]  # Numba compares this signature with the lambda's.
+        return (lambda left, right: apply(left, right)) if isinstance(left, Lanes) else None
+
+
+for _symbol, _instruction in [
+    (operator.xor, "xor"),
+    (operator.and_, "and_"),
+    (operator.lshift, "shl"),
+    (operator.rshift, "lshr"),
+]:
+    _define(_symbol, _instruction)
+
+
+@intrinsic
+def trailing_zeros(_: Any, word: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], ir.IntType(1)(0))
+
+    return types.uint64(types.uint64), emit
