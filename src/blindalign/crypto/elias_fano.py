@@ -1,0 +1,76 @@
+"""A list of cut random values in a length that depends on their number alone, about log2(n) - 2 bits shorter each.
+
+A value's high part is the top bits of its second word, and its low part is its first few bytes. The list is sorted;
+the low parts are written out, and the high parts as gaps in unary.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from blindalign import sorting
+from blindalign.errors import PeerError
+
+
+@dataclass(frozen=True)
+class Code:
+    """For `count` values, of which at least `bits` bits are kept."""
+
+    count: int
+    bits: int
+
+    @property
+    def high_bits(self) -> int:
+        return max(1, (self.count - 1).bit_length())
+
+    @property
+    def low_bytes(self) -> int:
+        return -(-(self.bits - self.high_bits) // 8)
+
+    @property
+    def unary_bytes(self) -> int:
+        return -(-(self.count + (1 << self.high_bits)) // 8)
+
+    @property
+    def nbytes(self) -> int:
+        return self.count * self.low_bytes + self.unary_bytes
+
+    def cut(self, values: np.ndarray) -> np.ndarray:
+        """The (n, 2) values with only the bits that the code keeps."""
+        mask = (1 << 8 * self.low_bytes) - 1 | (1 << 128) - (1 << 128 - self.high_bits)
+        cut = np.empty_like(values)
+        for word in range(2):
+            np.bitwise_and(values[:, word], np.uint64(mask >> 64 * word & 2**64 - 1), out=cut[:, word])
+        return cut
+
+    def encode(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The bytes, and the order in which they list the values, which depends on the values alone."""
+        order = sorting.sort_order(values, 1)
+        values = sorting.take(values, order)
+        unary = np.zeros(8 * self.unary_bytes, np.bool_)
+        unary[(values[:, 1] >> np.uint64(64 - self.high_bits)).view(np.int64) + np.arange(self.count)] = True
+        return np.concatenate([np.packbits(unary), first_bytes(values, self.low_bytes)]), order
+
+    def decode(self, data: np.ndarray) -> np.ndarray:
+        ones = np.flatnonzero(np.unpackbits(data[: self.unary_bytes]).view(np.bool_))
+        high = ones - np.arange(len(ones))
+        if len(data) != self.nbytes or len(high) != self.count or high.max(initial=0) >> self.high_bits:
+            raise PeerError("It sent a malformed list of values.")
+        values = from_first_bytes(data[self.unary_bytes :], self.low_bytes)
+        values[:, 1] |= high.view(np.uint64) << np.uint64(64 - self.high_bits)
+        return values
+
+
+def first_bytes(values: np.ndarray, width: int) -> np.ndarray:
+    """The first `width` bytes of each of the (n, 2) values, end to end."""
+    return np.ascontiguousarray(_heads(np.ascontiguousarray(values), width)).view(np.uint8)
+
+
+def from_first_bytes(data: np.ndarray, width: int) -> np.ndarray:
+    values = np.zeros((len(data) // width, 2), np.uint64)
+    _heads(values, width)[:] = data.view(f"V{width}")
+    return values
+
+
+def _heads(values: np.ndarray, width: int) -> np.ndarray:
+    return np.ndarray(len(values), f"V{width}", values, strides=16)

@@ -1,0 +1,1 @@
+"""The pieces of the `vole` oblivious PRF. docs/protocols.md describes how they fit."""
