@@ -1,0 +1,135 @@
+"""The X25519 oblivious PRF: F(x) is a hash of x and k * H(x).
+
+The asker sends r * H(x), the holder answers k * r * H(x), and the asker multiplies that by s = ±1/r.
+A point is its u-coordinate in 32 little-endian bytes, in which a point and its negative look the same.
+"""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from itertools import count
+
+import gmpy2
+import numpy as np
+from gmpy2 import mpz
+from nacl import bindings
+from nacl._sodium import ffi, lib
+
+from blindalign.crypto import aes, fast
+from blindalign.crypto.elements import chunks, digest_bytes, hash_rows, invert_all, split, to_numbers, to_rows
+from blindalign.crypto.foreign import addresses, call_each
+from blindalign.errors import PeerError
+
+WIDTH = 32
+PRIME = mpz(2**255 - 19)
+A = mpz(486662)  # The curve is v^2 = u^3 + A u^2 + u.
+ORDER = 2**252 + 27742317777372353535851937790883648493
+
+_HASH_LABEL = b"blindalign-V01-CS01-with-curve25519_XMD:SHA-512_ELL2_NU_"
+_INVALID = "Another party sent a value that is not a valid X25519 point. Ask it to run an unmodified blindalign."
+
+
+def backend() -> str:
+    """The library that multiplies on this machine."""
+    return fast.NAME if _is_fast() else "libsodium"
+
+
+def secret_scalar(seed: bytes) -> bytes:
+    return _clamped(seed, 0).to_bytes(WIDTH, "little")
+
+
+def blinding_pair(seed: bytes) -> tuple[bytes, bytes]:
+    """Scalars r and s with r * s = ±1 modulo the group's order. Both are clamped, as X25519 would clamp them anyway."""
+    for attempt in count(1):
+        r = _clamped(seed, attempt)
+        eighth = pow(8 * r, -1, ORDER)
+        s = 8 * max(eighth, ORDER - eighth)
+        if s >> 254 == 1:
+            break
+    return r.to_bytes(WIDTH, "little"), s.to_bytes(WIDTH, "little")
+
+
+def hash_to_curve(digests: np.ndarray) -> np.ndarray:
+    """RFC 9380's encode_to_curve, but for clearing the cofactor: any clamped scalar does that."""
+    points = np.empty((len(digests), WIDTH), np.uint8)
+    for part in chunks(len(digests)):
+        elements = hash_to_field(split(digest_bytes(digests[part])), _HASH_LABEL)
+        points[part] = to_rows(map_to_curve(elements), WIDTH, "little")
+    return points
+
+
+def hash_to_field(messages: Iterable[bytes], label: bytes) -> list[mpz]:
+    """RFC 9380, section 5: one element for each message, from 48 bytes of expand_message_xmd with SHA-512."""
+    label += bytes([len(label)])
+    first_end, second_end = b"\x00\x30\x00" + label, b"\x01" + label
+    after_padding, sha512, parse = hashlib.sha512(bytes(128)), hashlib.sha512, mpz.from_bytes
+    elements = []
+    for message in messages:
+        first = after_padding.copy()
+        first.update(message + first_end)
+        elements.append(parse(sha512(first.digest() + second_end).digest()[:48], "big") % PRIME)
+    return elements
+
+
+def map_to_curve(elements: Sequence[mpz]) -> list[mpz]:
+    """Elligator 2 (RFC 9380, section 6.7.1): of u = -A / (1 + 2 t^2) and -A - u, exactly one is on the curve."""
+    # No denominator is zero, since -1/2 is not a square.
+    inverses = invert_all([2 * t * t + 1 for t in elements], PRIME)
+    minus_a = -A
+    candidates = [minus_a * inverse % PRIME for inverse in inverses]
+    return [u if _is_on_curve(u) else (minus_a - u) % PRIME for u in candidates]
+
+
+def multiply(scalar: bytes, points: np.ndarray, *, ours: bool = False) -> np.ndarray:
+    """Each point times the scalar. `ours` skips validation, for points straight from `hash_to_curve`."""
+    if len(scalar) != WIDTH:
+        raise ValueError("An X25519 scalar has 32 bytes.")
+    if points.dtype != np.uint8 or points.shape[1:] != (WIDTH,) or not (ours or _are_on_curve(points)):
+        raise PeerError(_INVALID)
+    products = fast.x25519(scalar, points) if _is_fast() else _multiply_portably(scalar, points)
+    if not products.view(np.uint64).any(axis=1).all():  # Only a point of low order gives zero.
+        raise PeerError(_INVALID)
+    return products
+
+
+def values(points: np.ndarray, digests: np.ndarray | None) -> np.ndarray:
+    """F from k * H(x) and x, or from the point alone where the asker must not know which x it belongs to."""
+    if digests is None:
+        return hash_rows(b"blindalign v1 ecdh count", points)
+    return hash_rows(b"blindalign v1 ecdh value", np.hstack([digest_bytes(digests), points]))
+
+
+def _clamped(seed: bytes, nonce: int) -> int:
+    drawn = int.from_bytes(aes.stream(seed, WIDTH // 8, nonce).tobytes(), "little")
+    return 1 << 254 | drawn % (1 << 254) & ~7
+
+
+def _is_on_curve(u: mpz) -> bool:
+    return bool(gmpy2.jacobi(((u + A) * u + 1) * u, PRIME) >= 0)
+
+
+def _are_on_curve(points: np.ndarray) -> bool:
+    """Whether every point is reduced, and none lies on the twist."""
+    numbers = (to_numbers(points[part], "little") for part in chunks(len(points)))
+    return all(max(part) < PRIME and all(map(_is_on_curve, part)) for part in numbers)
+
+
+def _multiply_portably(scalar: bytes, points: np.ndarray) -> np.ndarray:
+    """libsodium's crypto_scalarmult, which PyNaCl offers only one call at a time. A refused point gives zeros."""
+    bindings.sodium_init()  # Picks the implementation for this CPU.
+    function = int(ffi.cast("uintptr_t", ffi.addressof(lib, "crypto_scalarmult")))
+    points, secret = np.ascontiguousarray(points), np.frombuffer(scalar, np.uint8)
+    products = np.zeros(points.shape, np.uint8)
+    statuses = call_each(function, len(points), addresses(products), secret.ctypes.data, addresses(points))
+    products[statuses != 0] = 0
+    return products
+
+
+def _is_fast() -> bool:
+    return fast.usable("x25519", _fast_agrees)
+
+
+def _fast_agrees(_algorithm: str) -> bool:
+    """Compare both paths on a full call and a partial one. The first two points have low order."""
+    scalar = secret_scalar(bytes(16))
+    points = to_rows([mpz(0), mpz(1), *map_to_curve([mpz(t) for t in range(1, 10)])], WIDTH, "little")
+    return np.array_equal(fast.x25519(scalar, points), _multiply_portably(scalar, points))
