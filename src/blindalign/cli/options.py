@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from blindalign.errors import InputError
 from blindalign.settings import CHOICES, flag
 
 Group = list[inspect.Parameter]
@@ -15,7 +16,7 @@ Table = Annotated[
     str,
     typer.Argument(
         metavar="TABLE",
-        help="CSV, TSV or text (also .gz, .zst), Parquet, Arrow, JSON Lines, Excel, a folder, a glob or a database URL.",
+        help="CSV or TSV (also .gz, .zst), Parquet, Arrow, JSON Lines, Excel, a folder, a glob or a database URL.",
     ),
 ]
 
@@ -47,6 +48,12 @@ def option(panel: str, name: str, metavar: str | None, text: str, *, repeated: b
     return [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, info])]
 
 
+def require_key(options: dict[str, Any]) -> None:
+    """Only a list or an array needs no key, and those come from Python."""
+    if not options.get("key"):
+        raise InputError("Name the column to match on with --key COLUMN.")
+
+
 KEYS = [
     *option(
         "Keys",
@@ -73,7 +80,9 @@ OUTPUTS = [
     *option("Output", "unmatched", "FILE", "Where this party's remaining rows go."),
 ]
 FORCE = option("Output", "force", None, "Replace files that exist, though never an input.")
-REPORT = option("Output", "report", "FILE", "A report: .json for programs, .html for people. Repeatable.", repeated=True)
+REPORT = option(
+    "Output", "report", "FILE", "A report: .json for programs, .html for people. Repeatable.", repeated=True
+)
 PROTOCOL = option("Protocol", "protocol", None, "Must be the same at every party. Default: vole.")
 REVEAL = option("Protocol", "reveal", None, "What the parties learn. Must be the same at each. Default: common.")
 RSA_BITS = option("Protocol", "rsa_bits", None, "The size of RSA keys. Default: 2048.")

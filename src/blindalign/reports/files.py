@@ -30,7 +30,7 @@ def recording(
     `protect` lists the run's inputs and outputs, which no report may replace; what is not a path is ignored.
     """
     targets = list({os.path.realpath(path): Path(path) for path in paths or ()}.values())
-    protected = [os.fspath(path) for path in protect if isinstance(path, str | os.PathLike)]
+    protected = [os.path.expanduser(path) for path in protect if isinstance(path, str | os.PathLike)]
     with ExitStack() as stack:
         files = {}
         for target in targets:
@@ -66,7 +66,9 @@ def _check(target: Path, protected: list[str], force: bool) -> None:
     precious = target.exists() and not _is_report(target)
     for path in protected:
         # A table may be a glob or a folder, whose files are inputs too.
-        holds = precious and any(target.resolve().is_relative_to(os.path.realpath(found)) for found in glob.glob(path))
+        holds = precious and any(
+            target.resolve().is_relative_to(os.path.realpath(found)) for found in glob.glob(path, recursive=True)
+        )
         if holds or os.path.realpath(path) == os.path.realpath(target):
             raise InputError(f"--report {target} is also an input or an output of this run. Choose another name.")
     if precious and not force:

@@ -29,6 +29,7 @@ code { font-size: 1.1rem; }
 .soft { color: var(--soft); margin: .4rem 0; font-size: .9rem; }
 .error { border-left: 4px solid var(--bad); padding: .3rem 1rem; white-space: pre-wrap; }
 .bars th, .bars td { border: 0; vertical-align: middle; padding-block: .2rem; }
+.track { background: linear-gradient(var(--line), var(--line)) 0 50% / 100% 1px no-repeat content-box; }
 .bar { height: 1rem; background: var(--accent); border-radius: 2px; }
 .number { width: 26%; text-align: right; font-variant-numeric: tabular-nums; padding-right: 0; }
 svg line { stroke: var(--line); } svg text { fill: var(--soft); font-size: 13px; } svg circle { fill: var(--accent); }

@@ -1,0 +1,116 @@
+"""The commands that meet other parties: host, join, coordinate, and invite for standing invites."""
+
+from typing import Annotated, Any
+
+import typer
+
+from blindalign.api import party
+from blindalign.cli import options as groups
+from blindalign.cli.display import Display, say
+from blindalign.cli.invites import hand_out, read_invite
+from blindalign.cli.options import Table, option, require_key, takes
+from blindalign.cli.process import limit_libraries
+from blindalign.cli.summary import summary
+from blindalign.errors import InputError
+from blindalign.options import Job, OutputOptions, ProtocolOptions
+from blindalign.settings import check_options, flag, pick
+from blindalign.tables.keyspec import key_kinds
+
+_TERMS = groups.PROTOCOL + groups.REVEAL
+_FILES = groups.FORCE + groups.REPORT
+_PARTY = groups.KEYS + groups.OUTPUTS + _FILES + _TERMS + groups.RSA_BITS
+_LOCAL = groups.NETWORK + groups.MAX_PEER_KEYS + groups.READING + groups.RESOURCES + groups.ENGINE
+
+
+@takes(_PARTY, groups.PREPARED, groups.HOSTING, _LOCAL)
+def host(table: Table, **options: Any) -> None:
+    """Take part with a table, and admit the guests.
+
+    Without --guest there is one, named guest. Without --address, only this machine can reach the host.
+    """
+    _serve(table, options)
+
+
+@takes(_TERMS, groups.HOSTING, groups.NETWORK, _FILES, groups.RESOURCES, groups.ENGINE)
+def coordinate(**options: Any) -> None:
+    """Be the centre node of --protocol bloom: admit two or more guests, and hold no table."""
+    _serve(None, options)
+
+
+@takes(_PARTY, groups.CACHE, groups.JOINING, _LOCAL)
+def join(table: Table, **options: Any) -> None:
+    """Take part as a guest of a host or a coordinator."""
+    invite, invite_file = options.pop("invite"), options.pop("invite_file")
+    display = Display()
+    with party.recorded(options, display, table, invite_file) as report:
+        checked = _check(options, display, has_table=True)
+        code = read_invite(invite, invite_file)
+        with display:
+            party.visit(code, table, checked, display, report, keep=False)
+    say(summary(report, pick(OutputOptions, checked)))
+
+
+@takes(
+    groups.ADDRESS,
+    groups.GUESTS,
+    option("Network", "invite_dir", "DIR", "The folder of standing invites, to make or to change."),
+    option("Network", "revoke", "NAME", "Withdraw this guest's invite. Repeatable.", repeated=True),
+)
+def invite(
+    coordinator: Annotated[bool, typer.Option("--coordinator", help="For `coordinate`, not `host`.")] = False,
+    **options: Any,
+) -> None:
+    """Make standing invites for scheduled runs, which `host --standing DIR` then serves."""
+    from blindalign.net import standing
+
+    checked = check_options(options)
+    folder, guests, revoked = checked.get("invite_dir"), checked.get("guest"), checked.get("revoke", ())
+    if not folder or not (guests or revoked):
+        raise InputError("Give --invite-dir DIR, with --address HOST:PORT and --guest NAME, or with --revoke NAME.")
+    for name in revoked:
+        standing.revoke(folder, name)
+        say(f"Revoked the invite of {name}.")
+    if guests:
+        files = standing.create(folder, checked.get("address"), list(guests), coordinator=coordinator)
+        say("Send each guest its own file, once:")
+        say("\n".join(f"  {name}: {files[name]}" for name in guests))
+        say(f"Serve them with `{'coordinate' if coordinator else 'host'} --standing`. Keep the folder secret.")
+
+
+def _serve(table: str | None, options: dict[str, Any]) -> None:
+    coordinator = table is None
+    with Display() as display, party.recorded(options, display, table) as report:
+        checked = _check(options, display, has_table=not coordinator)
+        with party.listen(checked, display, coordinator=coordinator) as listener:
+            job = party.centre_job(checked, listener)
+            if "standing" in checked and "invite_dir" not in checked:
+                display.note(f"Serving standing invites at {listener.address} for {', '.join(listener.invites)}.")
+            else:
+                hand_out(listener, display, guest_words(job), checked.get("invite_dir"))
+            source = None if coordinator else party.open_table(table, checked)
+            party.take_part(listener, source, job, display, report, keep=False)
+    say(summary(report, job.outputs))
+
+
+def _check(options: dict[str, Any], display: Display, *, has_table: bool) -> dict[str, Any]:
+    checked = check_options({**options, "confirm": display.confirm if options["confirm"] else None})
+    limit_libraries(checked.get("threads"))
+    if has_table:
+        require_key(checked)
+        if "out" not in checked and checked.get("reveal") != "count":
+            raise InputError("Say where the aligned rows go with --out FILE, or learn only a number: --reveal count.")
+    return checked
+
+
+def guest_words(job: Job) -> list[str]:
+    """A guest's command, with every option that must match the centre's."""
+    kinds = [f":{kind}" if kind else "" for kind in key_kinds(job.keys)]
+    words = ["join", "YOUR_TABLE"]
+    for number, kind in enumerate(kinds, 1):
+        words += ["--key", f"YOUR_COLUMN{f'_{number}' if len(kinds) > 1 else ''}{kind}"]
+    if job.protocol.reveal != "count":
+        words += ["--out", "aligned.csv"]
+    for name in ("protocol", "reveal", "rsa_bits"):
+        if (value := getattr(job.protocol, name)) != getattr(ProtocolOptions(), name):
+            words += [flag(name), str(value)]
+    return words
