@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -29,7 +30,5 @@ class Table:
     blocks: list[Block]
     rows: int
     blank_keys: int
-
-    def where(self, position: int) -> str:
-        """A row's place as a spreadsheet shows it, for a message."""
-        return self.source.where(position)
+    #: A position's place as a spreadsheet shows it, such as `row 7` or `row 7 of part-2.csv`.
+    where: Callable[[int], str]
