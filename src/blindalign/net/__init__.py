@@ -1,1 +1,1 @@
-"""Invites, TLS, channels, the roster and the terms. Knows no protocol."""
+"""Invites, TLS, the roster, the terms and the Channel. Knows no protocol."""

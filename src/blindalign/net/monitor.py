@@ -1,0 +1,60 @@
+"""One party's lock, its first failure, and the one way to block."""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+
+from blindalign.errors import Error
+from blindalign.progress import Progress
+
+# A wait that wakes this often sees Ctrl-C on every system, and a notebook's interrupt too.
+_POLL_SECONDS = 0.2
+
+
+class Monitor:
+    """Guards all of a party's network state. Hold `changed` to touch it, and notify it after a change."""
+
+    def __init__(self, progress: Progress, changed: threading.Condition | None = None) -> None:
+        self.changed = changed or threading.Condition()
+        self.failure: Exception | None = None
+        self._progress = progress
+        self._awaited: dict[int, Sequence[str]] = {}
+
+    def fail(self, error: Exception) -> bool:
+        """Wake every blocked call with `error`. A failed run stays failed: False if this was not the first."""
+        with self.changed:
+            if self.failure is not None:
+                return False
+            self.failure = error
+            self.changed.notify_all()
+            return True
+
+    def check(self) -> None:
+        if isinstance(self.failure, Error):
+            # A copy, since several threads raise it and each would add to one traceback.
+            raise type(self.failure)(*self.failure.args)
+        if self.failure is not None:
+            raise self.failure
+
+    def wait(
+        self, ready: Callable[[], object], awaited: Callable[[], Sequence[str]], patience: float | None = None
+    ) -> bool:
+        """With `changed` held, block until `ready()` or a failure. False if `patience` seconds passed first."""
+        started, thread = time.monotonic(), threading.get_ident()
+        try:
+            while not ready():
+                self.check()
+                waited = time.monotonic() - started
+                if patience is not None and waited >= patience:
+                    return False
+                if waited >= _POLL_SECONDS:
+                    self._awaited[thread] = awaited()
+                    self._show_awaited()
+                self.changed.wait(_POLL_SECONDS)
+            return True
+        finally:
+            if self._awaited.pop(thread, None) is not None:
+                self._show_awaited()
+
+    def _show_awaited(self) -> None:
+        self._progress.waiting_for(list(dict.fromkeys(name for names in self._awaited.values() for name in names)))
