@@ -204,6 +204,7 @@ class Flow:
             self._their_wants[want.stream] = want
 
     def _ask_for_what_cannot_come_unasked(self) -> None:
+        # Over a copy: in memory, a Want is answered before `_ask` returns.
         for stream in list(self._expected):
             if stream in self._expected and self._expected[stream].most + CHARGE > self._their_room:
                 self._ask(stream)

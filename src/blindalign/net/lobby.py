@@ -63,16 +63,17 @@ class Lobby(ABC):
 
     def arrive(self, terms: Mapping[str, str]) -> None:
         """State this party's terms, and connect in the background."""
-        if self._thread is not None or self._monitor.failure is not None:
-            raise InputError("These invites have served their one run. Start again with a new host.")
-        self._terms = dict(terms)
-        _require_short(Hello(self._terms))
-        # The selector loop, on every system: `door` watches sockets that it does not read.
-        self._loop = asyncio.SelectorEventLoop()
-        # Failures reach the caller through the monitor. What asyncio would print is strangers' noise.
-        self._loop.set_exception_handler(lambda loop, context: None)
-        self._thread = threading.Thread(target=self._run_loop, args=(self._loop,), name="blindalign-net", daemon=True)
-        self._thread.start()
+        _require_short(Hello(dict(terms)))
+        with self._monitor.changed:
+            if self._thread is not None or self._monitor.failure is not None:
+                raise InputError("These invites have served their one run. Start again with a new host.")
+            self._terms = dict(terms)
+            # The selector loop, on every system: `door` watches sockets that it does not read.
+            loop = self._loop = asyncio.SelectorEventLoop()
+            # Failures reach the caller through the monitor. What asyncio would print is strangers' noise.
+            loop.set_exception_handler(lambda loop, context: None)
+            self._thread = threading.Thread(target=self._run_loop, args=(loop,), name="blindalign-net", daemon=True)
+            self._thread.start()
 
     def check(self) -> None:
         """Raise if the run has failed. Cheap, and safe from any thread."""
