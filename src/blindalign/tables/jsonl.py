@@ -1,0 +1,113 @@
+"""JSON Lines as a Source. Lines are kept as they came, so JSON Lines out repeats them exactly."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from blindalign.errors import InputError
+from blindalign.options import ReadOptions
+from blindalign.tables.limits import ROW_BYTES, check_columns
+from blindalign.tables.lines import LineRows
+from blindalign.tables.numbering import Numbering, Origin, RowError, Span
+from blindalign.tables.rows import SAMPLE_INDEX, indices_of
+from blindalign.tables.source import Source, labels
+from blindalign.tables.streams import TOO_LONG, TextFile, last_line_end, valid_prefix, whole_rows
+from blindalign.tables.values import Kinds, typed_series
+from blindalign.tables.vectors import WIDTH
+
+_OBJECT = msgspec.json.Decoder(dict)
+_UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+
+
+@dataclass(eq=False, repr=False)
+class JsonRows(LineRows):
+    dtypes: Sequence[Any]
+
+    def frame(self, columns: Sequence[int | str] | None = None) -> pl.DataFrame:
+        records = _OBJECT.decode_lines(self.text.data)
+        chosen = [(self.names[i], self.dtypes[i]) for i in indices_of(columns, self.names)]
+        return pl.DataFrame([typed_series(name, [row.get(name) for row in records], dtype) for name, dtype in chosen])
+
+    def verbatim(self, kind: str, numbers: np.ndarray | None) -> np.ndarray | None:
+        if kind != "jsonl":
+            return None
+        if numbers is None:
+            return self.text
+        # A row with a key has a field, so a comma may follow the new one.
+        lines = zip(numbers.tolist(), self.text.tobytes().splitlines(), strict=True)
+        field = SAMPLE_INDEX.encode()
+        return np.frombuffer(b"".join(b'{"%s":%d,%s\n' % (field, number, line[1:]) for number, line in lines), np.uint8)
+
+
+class JsonSource(Source):
+    """Opening reads the whole table once, since any line may bring a new field or another type."""
+
+    def __init__(self, paths: Sequence[Path], read: ReadOptions) -> None:
+        self._files = [TextFile(path, read.encoding) for path in paths]
+        kinds: dict[str, Kinds] = {}
+        numbering = Numbering()
+        for file, origin, text in self._blocks(1 << 20):
+            lines, span = _split(text, origin)
+            parsed = _parsed(lines, span, file)
+            numbering.add(parsed if isinstance(parsed, RowError) else span)
+            assert isinstance(parsed, list)
+            names = dict.fromkeys(chain.from_iterable(parsed))
+            check_columns(len(kinds.keys() | names.keys()))
+            for name in names:
+                kinds.setdefault(name, Kinds()).observe([record.get(name) for record in parsed])
+        if not kinds:
+            raise InputError(f"{paths[0]} is empty. Give a table with one JSON object on each line.")
+        self._dtypes = [kind.dtype for kind in kinds.values()]
+        super().__init__(list(kinds), paths)
+
+    def pieces(self, block_bytes: int, remote: bool = False) -> Iterator["JsonPiece"]:
+        return (JsonPiece(text, origin, self.names, self._dtypes) for _, origin, text in self._blocks(block_bytes))
+
+    def _blocks(self, size: int) -> Iterator[tuple[TextFile, Origin, bytes]]:
+        for file, label in zip(self._files, labels([file.path for file in self._files]), strict=True):
+            for index, text in enumerate(whole_rows(file.chunks(size), last_line_end)):
+                yield file, Origin(label, None if index else 0), bytes(text)
+
+
+@dataclass(frozen=True, repr=False)
+class JsonPiece:
+    text: bytes
+    origin: Origin
+    names: Sequence[str]
+    dtypes: Sequence[Any]
+
+    def load(self) -> JsonRows:
+        lines, span = _split(self.text, self.origin)
+        offsets = np.zeros(len(lines) + 1, np.int64)
+        np.cumsum(np.fromiter(map(len, lines), np.int64, len(lines)) + 1, out=offsets[1:])
+        rows = JsonRows(np.frombuffer(b"\n".join([*lines, bytes(WIDTH)]), np.uint8), offsets, self.names, self.dtypes)
+        rows.span = span
+        return rows
+
+
+def _split(text: bytes, origin: Origin) -> tuple[list[bytes], Span]:
+    lines = list(map(bytes.strip, text.splitlines()))
+    blank = np.array([] if all(lines) else [i for i, line in enumerate(lines) if not line], np.int64)
+    return list(filter(None, lines)), Span(origin, len(lines) - len(blank), blank - np.arange(len(blank)))
+
+
+def _parsed(lines: list[bytes], span: Span, file: TextFile) -> list[dict[str, Any]] | RowError:
+    records: list[dict[str, Any]] = []
+    try:
+        for line in lines:
+            if len(line) > ROW_BYTES:
+                break
+            records.append(_OBJECT.decode(line))
+        else:
+            return records
+    except _UNREADABLE:
+        pass
+    problem = "is not one whole JSON object.\nJSON Lines has one object on each line, with no array around them."
+    problem = TOO_LONG if len(line) > ROW_BYTES else file.bad_bytes if valid_prefix(line) < len(line) else problem
+    return RowError(span.origin, span.shown(len(records)), problem)

@@ -1,0 +1,77 @@
+"""Where rows are written: one file, or a folder of ordered parts."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from blindalign.errors import InputError
+from blindalign.files import PendingFile, PendingFolder
+from blindalign.tables.rows import Rows
+from blindalign.tables.writers import Format
+
+_PART_NAMES = r"part-\d{6}\.(csv|txt|tsv|tab|parquet|pq|arrow|feather|ipc|jsonl|ndjson|json)(\.gz|\.zstd?)?"
+
+
+@dataclass(frozen=True)
+class Renderer:
+    """What a task does with its rows: render them for the driver, or write them as a part of `folder`."""
+
+    format: Format
+    columns: Sequence[str]
+    folder: Path | None = None
+    suffix: str = ""
+
+    def __call__(self, index: int, rows: Rows, numbers: np.ndarray | None) -> Any:
+        chunk = self.format.render(rows, numbers)
+        if not self.folder:
+            return chunk
+        # Whole or absent, and replaced by the same rows if the task runs again.
+        with PendingFile(self.folder / f"part-{index:06}{self.suffix}", force=True) as part:
+            self.format.write(part, self.columns, [chunk])
+            part.publish()
+        return None
+
+
+class Target:
+    def __init__(self, path: Path, columns: Sequence[str], force: bool) -> None:
+        self.format = Format.of(path)
+        self.pending: PendingFile | PendingFolder
+        if self.format.kind == "excel":
+            self.check_size(0, len(columns))
+        if not is_folder(path):
+            self.pending = PendingFile(path, force)
+            self.renderer = Renderer(self.format, columns)
+        elif self.format.kind == "excel":
+            raise InputError("A folder of parts cannot hold workbooks. Write 'aligned/*.csv' or one .xlsx file.")
+        else:
+            self.pending = PendingFolder(path.parent, force, only=_PART_NAMES)
+            self.renderer = Renderer(self.format, columns, self.pending.folder, path.name[1:].lower())
+
+    def check_size(self, rows: int, columns: int = 1) -> None:
+        if self.format.kind == "excel":
+            from blindalign.tables.excel_writer import check_size
+
+            check_size(rows, columns)
+
+    def write(self, chunks: Iterable[Any]) -> None:
+        if isinstance(self.pending, PendingFile):
+            self.format.write(self.pending, self.renderer.columns, chunks)
+        else:
+            for _ in chunks:
+                pass
+
+
+def is_folder(path: Path) -> bool:
+    """Whether the path has the form FOLDER/*.csv."""
+    return path.name.startswith("*.")
+
+
+def overlap(output: Path, other: Path) -> bool:
+    """Whether writing `output` would touch `other`, under any name."""
+    ours, theirs = (Path(os.path.realpath(path.parent if is_folder(path) else path)) for path in (output, other))
+    same = os.path.exists(ours) and os.path.exists(theirs) and ours.samefile(theirs)
+    return same or theirs.is_relative_to(ours) or ours.is_relative_to(theirs)

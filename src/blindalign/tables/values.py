@@ -1,0 +1,53 @@
+"""Columns of Python values, as JSON, SQLite and lists have them, given a type that loses nothing."""
+
+from collections.abc import Sequence
+from datetime import date, datetime
+from typing import Any
+
+import msgspec
+import polars as pl
+
+_EXACT_IN_A_FLOAT = 2**53
+_PLAIN = {str: pl.String, bool: pl.Boolean, float: pl.Float64, bytes: pl.Binary, date: pl.Date}
+
+
+class Kinds:
+    """What one column has held so far."""
+
+    def __init__(self) -> None:
+        self._types: set[type] = set()
+        self._largest = 0
+
+    def observe(self, values: Sequence[Any]) -> "Kinds":
+        types = set(map(type, values))
+        if int in types:
+            whole = values if len(types) == 1 else [value for value in values if type(value) is int]
+            self._largest = max(self._largest, max(whole), -min(whole))
+        self._types |= types - {type(None)}
+        return self
+
+    @property
+    def dtype(self) -> Any:
+        """None for a column that only text can hold: one of mixed types, huge integers or nested values."""
+        types = self._types or {str}
+        if types == {int}:
+            return pl.Int64 if self._largest < 2**63 else None
+        if types == {int, float}:
+            return pl.Float64 if self._largest <= _EXACT_IN_A_FLOAT else None
+        return _PLAIN.get(next(iter(types))) if len(types) == 1 else None
+
+
+def typed_series(name: str, values: Sequence[Any], dtype: Any) -> pl.Series:
+    if dtype is None:
+        return pl.Series(name, [value if value is None else _as_text(value) for value in values], pl.String)
+    return pl.Series(name, values, dtype)
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, bytes):
+        return value.hex()
+    if isinstance(value, bool | list | tuple | dict):
+        return msgspec.json.encode(value, enc_hook=str).decode()
+    if isinstance(value, float) and value.is_integer() and abs(value) < _EXACT_IN_A_FLOAT:
+        return str(int(value))
+    return value.isoformat() if isinstance(value, datetime) else str(value)
