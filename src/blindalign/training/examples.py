@@ -75,7 +75,9 @@ class Examples:
             self.features = [self.features[place] for place in order[:-1]]
 
 
-def _load(piece: Piece, columns: list[int], classes: Classes | None) -> tuple[Span | RowError, list[np.ndarray] | BadCell]:
+def _load(
+    piece: Piece, columns: list[int], classes: Classes | None
+) -> tuple[Span | RowError, list[np.ndarray] | BadCell]:
     try:
         rows = piece.load()
     except RowError as error:

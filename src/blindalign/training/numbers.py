@@ -73,4 +73,6 @@ def _cause(column: pl.Series, numbers: pl.Series, row: int, is_label: bool) -> s
         return "holds a label outside --classes"
     if numbers[row] is not None:
         return "holds a value that is not finite"
-    return "holds text, not a number," if isinstance(cell, str) else f"holds a {column.dtype.base_type()}, not a number,"
+    return (
+        "holds text, not a number," if isinstance(cell, str) else f"holds a {column.dtype.base_type()}, not a number,"
+    )

@@ -69,7 +69,9 @@ def check(plan: Plan, session: Session) -> None:
             )
         for setting, show in _MUST_MATCH.items():
             if show(agreed) != show(declared):
-                raise PeerError(f"The parties differ in {setting}: {first} has {show(agreed)}, {name} {show(declared)}.")
+                raise PeerError(
+                    f"The parties differ in {setting}: {first} has {show(agreed)}, {name} {show(declared)}."
+                )
     bases = plan.bases(session)
     if len(bases) > 1:
         raise PeerError(f"{' and '.join(bases)} each gave --init, but a run has one base model. Only one should.")
@@ -95,7 +97,9 @@ def learned(plan: Plan, session: Session) -> dict[str, str]:
     shared += [f"the base model of {name}" for name in plan.bases(session)]
     shared += ["the pooled number of rows"]
     if plan.agreed.scaled:
-        shared += [f"the pooled mean and variance of each {'column' if plan.model == 'custom' else 'feature and label'}"]
+        shared += [
+            f"the pooled mean and variance of each {'column' if plan.model == 'custom' else 'feature and label'}"
+        ]
     everyone = f"{', '.join(shared)}, and each round's model and pooled loss"
     derived = "Models can tell about training rows."
     if plan.model != "custom":

@@ -125,7 +125,9 @@ def join_with(
     progress = progress or Progress()
     with choices.recorded(options, progress) as report:
         checked = check_options(options, choices.NETWORK | choices.FILES - {"out"})
-        if missing := [name for name in ("rows", "get_parameters", "set_parameters", "train") if not hasattr(learner, name)]:
+        if missing := [
+            name for name in ("rows", "get_parameters", "set_parameters", "train") if not hasattr(learner, name)
+        ]:
             raise InputError(f"The learner lacks {', '.join(missing)}. See blindalign.training.Learner.")
         base = None if init is None else flatten(init, "init")
         with Dialer(_seat(invite, report), pick(NetworkOptions, checked), progress) as dialer:
@@ -172,7 +174,10 @@ def visit(
     from blindalign.tables.source import open_source
     from blindalign.training.examples import Examples
 
-    (label,), ignore = choices.columns_of([label], "--label"), choices.columns_of([] if ignore is None else ignore, "--ignore")
+    (label,), ignore = (
+        choices.columns_of([label], "--label"),
+        choices.columns_of([] if ignore is None else ignore, "--ignore"),
+    )
     classes, seat = choices.classes_of(classes), _seat(invite, report)
     source = open_source(table, pick(ReadOptions, checked), [label])
     examples = Examples(source, label, ignore, classes)

@@ -1,12 +1,12 @@
 """One training run, from the roster to the final model, for any Learner.
 
-    both        Declaration and Plan (plan.py); a guest may upload a base model
-    guest       masked: its row count, and each scaled column's sum and sum of squares
-    coordinator the pooled row count, means and spreads
-    then, each round:
-    coordinator the model to train from
-    guest       masked: its row count and loss times that count; its trained parameters times its share of the rows
-    coordinator Verdict: the round's loss, and whether the next model is the final one
+both        Declaration and Plan (plan.py); a guest may upload a base model
+guest       masked: its row count, and each scaled column's sum and sum of squares
+coordinator the pooled row count, means and spreads
+then, each round:
+coordinator the model to train from
+guest       masked: its row count and loss times that count; its trained parameters times its share of the rows
+coordinator Verdict: the round's loss, and whether the next model is the final one
 """
 
 import math
@@ -121,7 +121,9 @@ class Follower(_End):
         plan = self._sums.channel.receive_message(Plan, LONGEST_DECLARATION * (len(session.guests) + 1))
         declared = plan.declarations
         if len(declared) != len(session.guests) or declared[session.guests.index(session.me)] != declaration:
-            raise PeerError(f"{session.centre} sent a plan that does not match the roster and what this party declared.")
+            raise PeerError(
+                f"{session.centre} sent a plan that does not match the roster and what this party declared."
+            )
         self._sums.masks.observe(msgpack.encode(plan))
         self._adopt(plan)
         self.progress.note(f"Training a {plan.model} model, as {session.centre} chose.")
