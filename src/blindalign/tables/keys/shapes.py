@@ -21,7 +21,7 @@ _MASK = bytes.maketrans(
     ),
 )
 #: A longer or more varied shape says little about a column and much about one key.
-_LONGEST, _MOST_MARKS, _MOST_CHANGES = 48, 10, 5
+_LONGEST, _MOST_MARKS, _MOST_CHANGES = 48, 10, 4
 
 
 def count_shapes(texts: Texts) -> Counter[str]:
