@@ -1,8 +1,6 @@
 import re
 from pathlib import Path
 
-import typer
-
 from blindalign import Report
 from blindalign.cli.app import app
 
@@ -15,7 +13,7 @@ def test_the_first_python_example_runs():
 
 def test_the_manual_names_every_option_and_report_field():
     manual = set(re.findall(r"[\w-]+", (DOCS / "usage.md").read_text()))
-    commands = [command for name, command in typer.main.get_command(app).commands.items() if name != "train"]
+    commands = [app.get_command(None, name) for name in app.list_commands(None)]
     flags = {flag for command in commands for option in command.params for flag in option.opts if flag[0] == "-"}
     assert {"--key", "--revoke"} <= flags
     assert flags | vars(Report()).keys() <= manual

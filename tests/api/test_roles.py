@@ -22,7 +22,7 @@ def test_importing_the_package_loads_no_heavy_library():
     code = "import sys, blindalign; blindalign.Host, blindalign.rehearse; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "blindalign.api" in loaded
-    assert not {"numpy", "numba", "polars", "typer", "blindalign.training"} & set(loaded)
+    assert not {"numpy", "numba", "polars", "click", "blindalign.training"} & set(loaded)
 
 
 def test_every_public_name_resolves():

@@ -24,7 +24,7 @@ def test_the_printed_line_works_as_typed_and_both_are_told_the_outcome(parties):
     roster = re.search(r"Parties: bank \(3 keys\), telco \(2 keys\)\nFingerprint: .+", host.said)[0]
     assert roster in guest.said
     assert "inspect" not in host.said and "\x1b" not in host.said
-    assert " typer\n" in guest.said and " rich\n" not in guest.said
+    assert " click\n" in guest.said and " rich\n" not in guest.said
 
 
 def test_a_host_whose_table_is_refused_prints_no_invite_but_writes_its_report(parties):

@@ -1,12 +1,12 @@
 """Help, completion and mistyped lines, none of which needs a run."""
 
-import re
+import os
 import shlex
 import subprocess
 import sys
+import sysconfig
 
 import pytest
-import typer
 
 from blindalign import InputError, __version__
 from blindalign.api.party import make_job
@@ -16,7 +16,7 @@ from blindalign.cli.network import guest_words
 from blindalign.reports.failures import describe
 from blindalign.settings import check_options
 
-COMMANDS = typer.main.get_command(app).commands
+COMMANDS = {name: app.get_command(None, name) for name in app.list_commands(None)}
 
 
 @pytest.fixture
@@ -36,16 +36,16 @@ def test_help_shows_examples_and_loads_no_heavy_library():
     shown = subprocess.run([sys.executable, "-X", "importtime", "-m", "blindalign", "--help"], capture_output=True)
     loaded = {line.split()[-1] for line in shown.stderr.decode().splitlines()}
     assert shown.returncode == 0 and b"blindalign demo" in shown.stdout
-    assert "typer" in loaded and not {"numpy", "numba", "polars"} & loaded
+    assert "click" in loaded and not {"numpy", "numba", "polars"} & loaded
 
 
 @pytest.mark.parametrize("name", [name for name in COMMANDS if name != "train"])
 def test_every_example_in_the_help_parses(name):
-    examples = re.findall(r"^blindalign (.*)$", COMMANDS[name].epilog, re.MULTILINE)
+    examples = COMMANDS[name].epilog.splitlines()
     assert examples
     for example in examples:
         assert example.split()[0] == name
-        COMMANDS[name].make_context(name, shlex.split(example)[1:])
+        assert not COMMANDS[name].make_context(name, shlex.split(example.partition(">")[0])[1:]).args
 
 
 def test_version(typed, capsys):
@@ -53,11 +53,19 @@ def test_version(typed, capsys):
     assert capsys.readouterr().out == f"blindalign {__version__}\n"
 
 
-@pytest.mark.parametrize(("line", "offered"), [("reh", "rehearse"), ("host a.csv --protocol e", "ecdh")])
-def test_the_shell_completes_commands_and_choices(parties, line, offered):
-    shell = {"COMP_WORDS": f"blindalign {line}", "COMP_CWORD": str(len(line.split()))}
-    process = parties.start("shell", env=shell | {"_BLINDALIGN_COMPLETE": "complete_bash"})
-    assert (process.finish(), process.said.split()) == (0, [offered])
+@pytest.mark.parametrize(
+    ("line", "offered"),
+    [("reh", "rehearse"), ("host a.csv --protocol e", "ecdh"), ("train join a.csv --lab", "--label")],
+)
+def test_bash_completes_commands_options_and_choices(line, offered):
+    words = ["blindalign", *line.split()]
+    script = f"""eval "$(blindalign completion bash)"
+COMP_WORDS=({shlex.join(words)}); COMP_CWORD={len(words) - 1}
+_blindalign_completion blindalign; echo "${{COMPREPLY[@]}}"
+"""
+    path = {"PATH": sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]}
+    shown = subprocess.run(["bash", "-c", script], env=os.environ | path, capture_output=True, text=True)
+    assert shown.stdout.split() == [offered], shown.stderr
 
 
 @pytest.mark.parametrize(

@@ -1,78 +1,74 @@
-"""The list of commands, their examples, and what becomes of a mistyped line."""
+"""The list of commands, and what becomes of a mistyped line."""
 
 import sys
-from typing import Annotated
+from importlib import import_module
 
-import typer
+import click
+from click.shell_completion import shell_complete
 
-from blindalign.cli import demo, local, network, train
+from blindalign.cli.commands import Command, argument, command
 from blindalign.errors import InputError
-from blindalign.reports.failures import INTERRUPTED
 from blindalign.version import __version__
 
-_EXAMPLES = {
-    demo.demo: ["demo", "demo --protocol rsa --out-dir sample"],
-    network.host: [
-        "host customers.csv --key email --out aligned.csv --guest telco --guest shop --address psi.bank.example:7443",
-        "host customers.csv --key mobile:phone --region GB --reveal count",
-    ],
-    network.join: ["join subscribers.parquet --key mail --out aligned.parquet --invite-file telco.invite"],
-    network.coordinate: ["coordinate --guest bank --guest telco --address psi.centre.example:7443"],
-    local.rehearse: ["rehearse bank.csv telco.csv shop.csv --key email --out-dir aligned"],
-    local.inspect: ["inspect customers.xlsx --key surname:nocase --key born:date"],
-    network.invite: [
-        "invite --address psi.bank.example:7443 --guest telco --guest shop --invite-dir standing",
-        "invite --revoke shop --invite-dir standing",
-    ],
-    local.prepare: ["prepare subscribers.parquet --key msisdn --protocol ecdh --out prepared"],
+#: Each command's module, in the order of the help. A run imports only its own.
+_MODULES = {
+    "demo": "demo",
+    **dict.fromkeys(("host", "join", "coordinate"), "network"),
+    **dict.fromkeys(("rehearse", "inspect"), "local"),
+    "invite": "network",
+    "prepare": "local",
+    "train": "train",
+    "completion": "app",
 }
+_EXAMPLES = """demo
+host customers.csv --key email --out aligned.csv --guest telco --address psi.bank.example:7443
+join subscribers.parquet --key mail --out aligned.parquet --invite-file telco.invite"""
 
 
-def _examples(lines: list[str]) -> str:
-    return "\n\n".join(["Examples:", *(f"blindalign {line}" for line in lines)])
+class _Commands(click.Group):
+    format_epilog = Command.format_epilog
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        return getattr(import_module(f"blindalign.cli.{_MODULES[cmd_name]}"), cmd_name)
 
 
-app = typer.Typer(
-    name="blindalign",
-    epilog=_examples([_EXAMPLES[command][0] for command in (demo.demo, network.host, network.join)]),
-    context_settings={"help_option_names": ["--help", "-h"]},
-    pretty_exceptions_enable=False,
+@click.group(
+    "blindalign",
+    cls=_Commands,
+    epilog=_EXAMPLES,
+    context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 120},
 )
-for _command, _lines in _EXAMPLES.items():
-    app.command(epilog=_examples(_lines))(_command)
-app.add_typer(train.app, name="train")
-
-
-def _show_version(asked: bool) -> None:
-    if asked:
-        typer.echo(f"blindalign {__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _about(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
-    ] = False,
-) -> None:
+@click.version_option(__version__, message="%(prog)s %(version)s")
+def app() -> None:
     """Find the rows that several organisations have in common, without showing each other the rest.
 
     Exit codes: 0 done; 2 this party's options or files; 3 another party, the network or the terms; 130 interrupted.
     """
 
 
+@command(argument("shell", "bash|zsh|fish"), examples=["completion bash >> ~/.bashrc"])
+def completion(shell: str) -> None:
+    """Print the script that completes commands in a shell."""
+    if shell_complete(app, {}, "blindalign", "_BLINDALIGN_COMPLETE", f"{shell}_source"):
+        raise InputError("Name the shell: bash, zsh or fish.")
+
+
 def dispatch() -> int:
     """Run the command in `sys.argv`, and return its exit code."""
     try:
-        code = typer.main.get_command(app).main(sys.argv[1:] or ["--help"], "blindalign", standalone_mode=False)
-    except typer.TyperException as mistake:
-        # Typer would print the words that it could not place, and those may be an invite or a password.
-        context = getattr(mistake, "ctx", None)
-        command = context.command_path if context else "blindalign"
-        raise InputError(f"{mistake.format_message()}\nSee `{command} --help`.".lstrip()) from None
+        return app.main(sys.argv[1:], "blindalign", standalone_mode=False) or 0
+    except click.exceptions.NoArgsIsHelpError as bare:
+        click.echo(bare.format_message())
+        return 0
+    except click.UsageError as mistake:
+        path = mistake.ctx.command_path if mistake.ctx else "blindalign"
+        raise InputError(f"{mistake.format_message()}\nSee `{path} --help`.") from None
+    except click.Abort:
+        raise KeyboardInterrupt from None
     except SystemExit as ended:
-        code = ended.code
-    # Typer swallows an interrupt, and returns its exit code.
-    if code == INTERRUPTED:
-        raise KeyboardInterrupt
-    return code or 0
+        return int(ended.code or 0)

@@ -12,11 +12,11 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-import typer
+import click
 
 from blindalign.cli import options as groups
+from blindalign.cli.commands import command, option
 from blindalign.cli.display import say
-from blindalign.cli.options import option, takes
 from blindalign.errors import InputError, PeerError
 from blindalign.settings import check_options
 
@@ -29,9 +29,14 @@ SAMPLES: dict[str, tuple[str, Callable[[str], str], str]] = {
 }
 
 
-@takes(groups.PROTOCOL, option("Output", "out_dir", "DIR", "Keep the files in this new folder."), groups.REPORT)
+@command(
+    groups.PROTOCOL,
+    option("Output", "out_dir", "DIR", "Keep the files in this new folder."),
+    groups.REPORT,
+    examples=["demo", "demo --protocol rsa --out-dir sample"],
+)
 def demo(**options: Any) -> None:
-    """Make three sample tables, align them as three processes, and show the result."""
+    """Align three sample tables as three processes."""
     checked = check_options(options)
     with ExitStack() as stack:
         folder = checked.get("out_dir") or Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -42,7 +47,7 @@ def demo(**options: Any) -> None:
         say(f"A bank, a telco and a shop each hold {ROWS:,} customers. Each runs one command:\n")
         reports = [word for path in checked.get("report", ()) for word in ("--report", str(path.absolute()))]
         _run_parties(folder, _commands(checked.get("protocol"), reports))
-        typer.echo(_side_by_side(folder))
+        click.echo(_side_by_side(folder))
     if "out_dir" in checked:
         say(f"\nThe tables and the aligned files are in {folder}.")
 
@@ -92,8 +97,8 @@ def _run_parties(folder: Path, commands: dict[str, list[str]]) -> None:
                 wait_until((folder / "invites" / f"{name}.invite").exists)
             with ExitStack() as stack:
                 log = None if name == "bank" else stack.enter_context((folder / f"{name}.log").open("wb"))
-                command = [sys.executable, "-P", "-m", "blindalign", *words]
-                running[name] = subprocess.Popen(command, cwd=folder, stdin=subprocess.DEVNULL, stderr=log)
+                line = [sys.executable, "-P", "-m", "blindalign", *words]
+                running[name] = subprocess.Popen(line, cwd=folder, stdin=subprocess.DEVNULL, stderr=log)
         wait_until(lambda: all(process.poll() is not None for process in running.values()))
     finally:
         for process in running.values():

@@ -1,14 +1,15 @@
 """The commands that need no other party: rehearse, inspect and prepare."""
 
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 from blindalign import api
 from blindalign.api import rehearsal
 from blindalign.cli import options as groups
+from blindalign.cli.commands import argument, command, option
 from blindalign.cli.display import Display, say
-from blindalign.cli.options import Table, option, require_key, takes
+from blindalign.cli.options import require_key
 from blindalign.cli.process import limit_libraries
 from blindalign.cli.summary import summary
 from blindalign.errors import InputError
@@ -19,16 +20,14 @@ from blindalign.settings import check_options
 _LOCAL = groups.READING + groups.RESOURCES + groups.ENGINE
 
 
-@takes(
-    groups.KEYS,
+@command(
+    argument("tables", "TABLE TABLE...", repeated=True) + groups.KEYS,
     option("Output", "out_dir", "DIR", "Where each table's aligned rows go, under the table's name."),
     groups.FORCE + groups.REPORT + groups.PROTOCOL + groups.REVEAL + groups.RSA_BITS + _LOCAL,
+    examples=["rehearse bank.csv telco.csv shop.csv --key email --out-dir aligned"],
 )
-def rehearse(
-    tables: Annotated[list[str], typer.Argument(metavar="TABLE TABLE...", help="One for each party.")],
-    **options: Any,
-) -> None:
-    """Run every party on this machine, to try keys and settings.
+def rehearse(tables: tuple[str, ...], **options: Any) -> None:
+    """Run every party here, to try keys and settings.
 
     The progress, the summary and the report are those of the first table's party.
     """
@@ -44,29 +43,37 @@ def rehearse(
             say(f"Wrote {counted(result.report.common_rows or 0, 'row')} to {path}.")
 
 
-@takes(groups.KEYS, groups.FORCE, groups.REPORT, _LOCAL)
-def inspect(table: Table, **options: Any) -> None:
-    """Show a table's rows, blanks, repeats and key shapes, and what a run would refuse.
+@command(
+    groups.TABLE + groups.KEYS + groups.FORCE + groups.REPORT + _LOCAL,
+    examples=["inspect customers.xlsx --key surname:nocase --key born:date"],
+)
+def inspect(table: str, **options: Any) -> None:
+    """Check a table's keys, without a network.
 
-    It uses no network and shows no key, so two parties can compare what it prints.
+    It shows the rows, blanks, repeats, the keys' shapes and what a run would refuse. It shows no key, so two parties
+    can compare what it prints.
     """
     limit_libraries(options["threads"])
     require_key(options)
     with Display() as display:
         inspection = api.inspect(table, progress=display, **options)
-    typer.echo(str(inspection))
+    click.echo(str(inspection))
 
 
-@takes(
-    groups.KEYS,
+@command(
+    groups.TABLE + groups.KEYS,
     option("Output", "out", "DIR", "The folder to make. It is as secret as the table."),
     groups.FORCE + groups.REPORT,
     option("Protocol", "protocol", "rsa|ecdh", "The protocol that the runs will use."),
     option("Protocol", "lookups", "N", "The most padded guest keys to answer over all runs. Default: 100000000."),
     groups.RSA_BITS + _LOCAL,
+    examples=["prepare subscribers.parquet --key msisdn --protocol ecdh --out prepared"],
 )
-def prepare(table: Table, **options: Any) -> None:
-    """Do a large holder's work once, for `host --prepared DIR` to reuse."""
+def prepare(table: str, **options: Any) -> None:
+    """Do a large holder's work once.
+
+    `host --prepared DIR` then reuses it.
+    """
     limit_libraries(options["threads"])
     require_key(options)
     with Display() as display:

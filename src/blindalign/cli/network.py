@@ -1,14 +1,13 @@
 """The commands that meet other parties: host, join, coordinate, and invite for standing invites."""
 
-from typing import Annotated, Any
-
-import typer
+from typing import Any
 
 from blindalign.api import party
 from blindalign.cli import options as groups
+from blindalign.cli.commands import command, option
 from blindalign.cli.display import Display, say
 from blindalign.cli.invites import hand_out, read_invite
-from blindalign.cli.options import Table, option, require_key, takes
+from blindalign.cli.options import require_key
 from blindalign.cli.process import limit_libraries
 from blindalign.cli.summary import summary
 from blindalign.errors import InputError
@@ -18,28 +17,47 @@ from blindalign.tables.keyspec import key_kinds
 
 _TERMS = groups.PROTOCOL + groups.REVEAL
 _FILES = groups.FORCE + groups.REPORT
-_PARTY = groups.KEYS + groups.OUTPUTS + _FILES + _TERMS + groups.RSA_BITS
+_PARTY = groups.TABLE + groups.KEYS + groups.OUTPUTS + _FILES + _TERMS + groups.RSA_BITS
 _LOCAL = groups.NETWORK + groups.MAX_PEER_KEYS + groups.READING + groups.RESOURCES + groups.ENGINE
 
 
-@takes(_PARTY, groups.PREPARED, groups.HOSTING, _LOCAL)
-def host(table: Table, **options: Any) -> None:
+@command(
+    _PARTY + groups.PREPARED + groups.HOSTING + _LOCAL,
+    examples=[
+        "host customers.csv --key email --out aligned.csv --guest telco --guest shop --address psi.bank.example:7443",
+        "host customers.csv --key mobile:phone --region GB --reveal count",
+    ],
+)
+def host(table: str, **options: Any) -> None:
     """Take part with a table, and admit the guests.
 
+    TABLE is CSV or TSV (also .gz, .zst), Parquet, Arrow, JSON Lines, Excel, a folder, a glob or a database URL.
     Without --guest there is one, named guest. Without --address, only this machine can reach the host.
     """
     _serve(table, options)
 
 
-@takes(_TERMS, groups.HOSTING, groups.NETWORK, _FILES, groups.RESOURCES, groups.ENGINE)
+@command(
+    groups.HOSTING + groups.NETWORK + _TERMS + _FILES + groups.RESOURCES + groups.ENGINE,
+    examples=["coordinate --guest bank --guest telco --address psi.centre.example:7443"],
+)
 def coordinate(**options: Any) -> None:
-    """Be the centre node of --protocol bloom: admit two or more guests, and hold no table."""
+    """Be the centre node of --protocol bloom.
+
+    It admits two or more guests, and holds no table.
+    """
     _serve(None, options)
 
 
-@takes(_PARTY, groups.CACHE, groups.JOINING, _LOCAL)
-def join(table: Table, **options: Any) -> None:
-    """Take part as a guest of a host or a coordinator."""
+@command(
+    _PARTY + groups.CACHE + groups.JOINING + _LOCAL,
+    examples=["join subscribers.parquet --key mail --out aligned.parquet --invite-file telco.invite"],
+)
+def join(table: str, **options: Any) -> None:
+    """Take part as a guest of a host or a coordinator.
+
+    TABLE is CSV or TSV (also .gz, .zst), Parquet, Arrow, JSON Lines, Excel, a folder, a glob or a database URL.
+    """
     invite, invite_file = options.pop("invite"), options.pop("invite_file")
     display = Display()
     with party.recorded(options, display, table, invite_file) as report:
@@ -50,17 +68,22 @@ def join(table: Table, **options: Any) -> None:
     say(summary(report, pick(OutputOptions, checked)))
 
 
-@takes(
+@command(
     groups.ADDRESS,
     groups.GUESTS,
     option("Network", "invite_dir", "DIR", "The folder of standing invites, to make or to change."),
     option("Network", "revoke", "NAME", "Withdraw this guest's invite. Repeatable.", repeated=True),
+    option("Network", "coordinator", None, "The invites are for `coordinate`, not `host`."),
+    examples=[
+        "invite --address psi.bank.example:7443 --guest telco --guest shop --invite-dir standing",
+        "invite --revoke shop --invite-dir standing",
+    ],
 )
-def invite(
-    coordinator: Annotated[bool, typer.Option("--coordinator", help="For `coordinate`, not `host`.")] = False,
-    **options: Any,
-) -> None:
-    """Make standing invites for scheduled runs, which `host --standing DIR` then serves."""
+def invite(coordinator: bool, **options: Any) -> None:
+    """Make or revoke standing invites for scheduled runs.
+
+    `host --standing DIR` then serves them.
+    """
     from blindalign.net import standing
 
     checked = check_options(options)

@@ -1,51 +1,9 @@
 """Every option's flag and help, in groups that commands share. Values stay text until `settings` checks them."""
 
-import inspect
-from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-
+from blindalign.cli.commands import argument, option
 from blindalign.errors import InputError
-from blindalign.settings import CHOICES, flag
-
-Group = list[inspect.Parameter]
-Command = Callable[..., None]
-
-Table = Annotated[
-    str,
-    typer.Argument(
-        metavar="TABLE",
-        help="CSV or TSV (also .gz, .zst), Parquet, Arrow, JSON Lines, Excel, a folder, a glob or a database URL.",
-    ),
-]
-
-
-def takes(*groups: Group) -> Callable[[Command], Command]:
-    """Give a command these options too. It receives them in its `**options`, as None where not given."""
-
-    def extend(command: Any) -> Command:
-        own = [each for each in inspect.signature(command).parameters.values() if each.kind != each.VAR_KEYWORD]
-        command.__signature__ = inspect.Signature(own + [parameter for group in groups for parameter in group])
-        return command
-
-    return extend
-
-
-def option(panel: str, name: str, metavar: str | None, text: str, *, repeated: bool = False) -> Group:
-    """A group of one option, under the heading `panel`. Without a `metavar` it is a switch, or else a choice."""
-    choices = [str(choice) for choice in CHOICES.get(name, ())]
-    metavar = metavar or "|".join(choices) or None
-
-    def complete(incomplete: str) -> list[str]:
-        return [choice for choice in choices if choice.startswith(incomplete)]
-
-    info = typer.Option(
-        flag(name), metavar=metavar, help=text, rich_help_panel=panel, autocompletion=complete if choices else None
-    )
-    kind: Any = bool if metavar is None else list[str] | None if repeated else str | None
-    default = False if metavar is None else None
-    return [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, info])]
 
 
 def require_key(options: dict[str, Any]) -> None:
@@ -54,6 +12,7 @@ def require_key(options: dict[str, Any]) -> None:
         raise InputError("Name the column to match on with --key COLUMN.")
 
 
+TABLE = argument("table", "TABLE")
 KEYS = [
     *option(
         "Keys",

@@ -1,30 +1,25 @@
 """The `train` commands: coordinate, join and predict. Each imports `training`, and so NumPy, only when it runs."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 from blindalign.cli import options as groups
+from blindalign.cli.commands import argument, command, option
 from blindalign.cli.display import Display, say
 from blindalign.cli.invites import hand_out, read_invite
-from blindalign.cli.options import Table, option, takes
 from blindalign.cli.process import limit_libraries
 from blindalign.errors import InputError
 from blindalign.reports import Report
 from blindalign.reports.amounts import counted, duration, size
 from blindalign.settings import check_options
 
-app = typer.Typer(help="Train one model on several parties' rows, which never leave their owners.")
-
 _OUT = option("Output", "out", "M.json", "Where the model goes.") + groups.FORCE + groups.REPORT
 _GUEST_WORDS = ["train", "join", "YOUR_TABLE", "--label", "YOUR_COLUMN", "--out", "model.json"]
 
 
-@app.command(
-    epilog="Example:\n\nblindalign train coordinate --model logistic --out model.json --guest north --guest south"
-)
-@takes(
+@command(
     option("Model", "model", "logistic|linear", "The model to fit."),
     option("Model", "init", "M.json", "A base model to start from."),
     option("Model", "rounds", "N", "The most rounds to run. Default: 1000."),
@@ -32,9 +27,10 @@ _GUEST_WORDS = ["train", "join", "YOUR_TABLE", "--label", "YOUR_COLUMN", "--out"
     groups.HOSTING,
     groups.NETWORK,
     option("Resources", "threads", "N", "The most cores to use. A coordinator needs one."),
+    examples=["train coordinate --model logistic --out model.json --guest north --guest south"],
 )
 def coordinate(**options: Any) -> None:
-    """Choose the model, admit two or more guests, and add up their masked uploads."""
+    """Choose the model, and add up the guests' masked uploads."""
     limit_libraries(options["threads"])
     from blindalign.training import choices, roles
     from blindalign.training.runs import Run
@@ -51,11 +47,8 @@ def coordinate(**options: Any) -> None:
     say(_summary(report, checked["out"]))
 
 
-@app.command(
-    epilog="Example:\n\nblindalign train join loans.csv --label default --ignore id --out model.json "
-    "--invite-file north.invite"
-)
-@takes(
+@command(
+    groups.TABLE,
     option("Model", "label", "COLUMN", "The column to predict. Every other one is a feature."),
     option("Model", "ignore", "COLUMN", "A column that is no feature, such as a key. Repeatable.", repeated=True),
     option("Model", "classes", "NEGATIVE,POSITIVE", "The two labels of a logistic model. Default: 0,1."),
@@ -66,8 +59,9 @@ def coordinate(**options: Any) -> None:
     groups.READING,
     groups.RESOURCES,
     groups.ENGINE,
+    examples=["train join loans.csv --label default --ignore id --out model.json --invite-file north.invite"],
 )
-def join(table: Table, **options: Any) -> None:
+def join(table: str, **options: Any) -> None:
     """Train the coordinator's model on this party's rows. Every party needs the same columns."""
     limit_libraries(options["threads"])
     from blindalign.training import choices, roles
@@ -83,15 +77,17 @@ def join(table: Table, **options: Any) -> None:
     say(_summary(report, checked["out"]))
 
 
-@app.command(epilog="Example:\n\nblindalign train predict model.json applicants.csv --out scored.csv")
-@takes(
+@command(
+    argument("model", "M.json"),
+    groups.TABLE,
     option("Output", "out", "FILE", "Where the rows and their predictions go. The format follows the extension."),
     groups.FORCE,
     groups.READING,
+    examples=["train predict model.json applicants.csv --out scored.csv"],
 )
 def predict(
-    model: Annotated[str, typer.Argument(metavar="M.json", help="A model that training wrote.")],
-    table: Table,
+    model: str,
+    table: str,
     **options: Any,
 ) -> None:
     """Apply a model to a table, here and without a network."""
@@ -103,6 +99,9 @@ def predict(
     with Display() as display:
         predictions = training.predict(model, table, progress=display, **options)
     say(f"Wrote {counted(len(predictions), 'row')} to {options['out']}.")
+
+
+train = click.Group("train", [coordinate, join, predict], help="Train one model together, without sharing rows.")
 
 
 def _check(options: dict[str, Any], display: Display) -> dict[str, Any]:
