@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from blindalign import InputError, options
+from blindalign import InputError, inspect, options
 from blindalign.settings import check_options, names_of
 
 
@@ -57,3 +57,12 @@ def test_a_mistyped_name_gets_a_suggestion():
 def test_every_option_of_a_job_has_a_check():
     groups = [group for name, group in vars(options).items() if name.endswith("Options")]
     assert check_options(dict.fromkeys(names_of(*groups))) == {}
+
+
+def test_a_kind_that_does_not_exist_is_answered_with_those_that_do(tmp_path):
+    (tmp_path / "a.csv").write_text("id,n\nk,1\n")
+    with pytest.raises(InputError, match="the kinds are exact, nocase"):
+        inspect(tmp_path / "a.csv", "id:email")
+    with pytest.raises(InputError) as refusal:
+        inspect(tmp_path / "a.csv", "email")
+    assert "kinds" not in str(refusal.value)

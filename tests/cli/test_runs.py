@@ -8,6 +8,7 @@ import subprocess
 import sys
 
 import pytest
+from support.processes import COMMAND
 
 
 def test_the_printed_line_works_as_typed_and_both_are_told_the_outcome(parties):
@@ -92,6 +93,13 @@ def test_inspect_shows_shapes_and_no_key(parties):
     run = parties.start("run", "inspect", parties.table("a", ["ab-1234", "cd-5678"]), "--key", "id")
     assert run.finish() == 0
     assert "-9999" in run.said and "1234" not in run.said
+
+
+def test_closed_streams_and_a_narrow_console_do_not_stop_a_command(tmp_path):
+    (tmp_path / "a.csv").write_text("客户,n\nk1,1\n", "utf-8")
+    line = f"PYTHONIOENCODING=cp1252 {shlex.join(COMMAND)} inspect a.csv --key 客户 <&- 2>&-"
+    ended = subprocess.run(line, shell=True, cwd=tmp_path, capture_output=True)
+    assert ended.returncode == 0 and rb"\u5ba2" in ended.stdout
 
 
 def test_the_demo_shows_the_true_overlap(parties):

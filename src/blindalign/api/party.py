@@ -19,7 +19,7 @@ from blindalign.progress import Progress
 from blindalign.protocols.choice import choose
 from blindalign.reports import Report, recording
 from blindalign.settings import check_options, names_of, pick
-from blindalign.tables.keyspec import key_names
+from blindalign.tables.keyspec import KINDS, key_names
 
 if TYPE_CHECKING:
     from blindalign.net.host import Listener
@@ -87,7 +87,13 @@ def open_table(table: Any, checked: Options) -> "Source":
     """Make the quick checks of a table."""
     from blindalign.tables.source import open_source
 
-    return open_source(table, pick(ReadOptions, checked), key_names(pick(KeyOptions, checked)))
+    names = key_names(pick(KeyOptions, checked))
+    try:
+        return open_source(table, pick(ReadOptions, checked), names)
+    except InputError as error:
+        if any(":" in name and repr(name) in str(error) for name in names):
+            error.args = (f"{error}\nIf you meant a kind after the colon, the kinds are {', '.join(KINDS)}.",)
+        raise
 
 
 def take_part(

@@ -29,6 +29,7 @@ def run_process(command: Callable[[], int]) -> NoReturn:
             raise KeyboardInterrupt
 
     gc.disable()
+    _steady_streams()
     _silence_libraries()
     try:
         try:
@@ -52,6 +53,14 @@ def limit_libraries(threads: object) -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if count := check_options({"threads": threads}).get("threads"):
         os.environ["POLARS_MAX_THREADS"] = str(count)
+
+
+def _steady_streams() -> None:
+    """A scheduler may close a standard stream, and a console may lack the letters of a column's name."""
+    for name in ("stdin", "stdout", "stderr"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), "r" if name == "stdin" else "w"))
+        getattr(sys, name).reconfigure(errors="backslashreplace")
 
 
 def _silence_libraries() -> None:

@@ -10,11 +10,12 @@ from blindalign.errors import InputError
 from blindalign.keysets.distinct import Distinct, distinct_keys
 from blindalign.options import KeyOptions
 from blindalign.progress import Progress
+from blindalign.reports.amounts import counted
 from blindalign.tables.blocks import Block, Table
 from blindalign.tables.keys import dates
 from blindalign.tables.keys.digests import BlockSurvey, KeyColumn, Recipe, digest_block
 from blindalign.tables.keys.lookalikes import merge_samples
-from blindalign.tables.keys.refusals import column_refusals, counted, repeats_refusal
+from blindalign.tables.keys.refusals import column_refusals, repeats_refusal
 from blindalign.tables.keys.survey import Seen, Survey, settle
 from blindalign.tables.keyspec import KeyPart, key_parts
 from blindalign.tables.numbering import Numbering, RowError, Span

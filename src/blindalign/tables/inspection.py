@@ -52,6 +52,7 @@ class Inspection:
     columns: list[ColumnInspection]
     #: The errors that would stop a run with these options.
     refusals: list[str]
+    hash: str | None = None
 
     def __repr__(self) -> str:
         counts = {
@@ -64,6 +65,7 @@ class Inspection:
         paragraphs = [
             "\n".join(f"{name + ':':<15}{count:>13,}" for name, count in counts.items()),
             *map(str, self.columns),
+            *([f"Each key is then replaced by its {self.hash} hash, in hex."] if self.hash else []),
             LEGEND,
             "\n".join([verdict, *("- " + textwrap.indent(refusal, "  ")[2:] for refusal in self.refusals)]),
         ]
@@ -90,7 +92,8 @@ def inspect_table(source: Source, keys: KeyOptions, engine: Engine, progress: Pr
     columns = [_column(table.rows, *parts) for parts in zip(recipe.columns, reading.columns, totals, strict=True)]
     distinct = find_repeats(table, keys, engine)
     refusals = [*reading.refusals, *filter(None, [refusal_of_repeats(table, keys, distinct)])]
-    return Inspection(table.rows, table.blank_keys, distinct.duplicate_rows, distinct.keys.size, columns, refusals)
+    counts = table.rows, table.blank_keys, distinct.duplicate_rows, distinct.keys.size
+    return Inspection(*counts, columns, refusals, keys.hash)
 
 
 def _block_shapes(rows: Rows, recipe: Recipe, answers: Answers) -> list[Shapes]:

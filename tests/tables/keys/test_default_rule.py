@@ -25,6 +25,8 @@ def test_digests_are_pinned_since_parties_run_different_releases(tmp_path):
     assert digests(table, "a:int", "b:date", "c:phone", "d:nocase", region="GB") == [
         hashlib.sha256(b"ba1/key:7\xff1990-03-25\xff+442079460958\xffstrasse").digest()[:16]
     ]
+    # Written out, so that no shared helper can move both sides at once.
+    assert digests(["42"])[0].hex() == "2884e4334d32eabcfce13760a7a16e45"
 
 
 def test_case_is_dropped_only_where_it_means_nothing(tmp_path):

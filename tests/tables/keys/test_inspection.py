@@ -21,6 +21,7 @@ def test_it_counts_rows_blanks_repeats_and_shapes(tmp_path):
     assert "A run would refuse" in str(found) and "row 53 repeats row 3" in str(found)
     assert inspect(table, "id", block_bytes=64) == found
     assert "A run would accept" in str(inspect(table, "id", duplicates="first"))
+    assert "md5" in str(inspect(table, "id", hash="md5")) and "hash" not in str(found)
 
 
 def test_no_shape_shows_a_key(tmp_path):

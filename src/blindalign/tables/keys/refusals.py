@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from blindalign.options import KeyOptions
+from blindalign.reports.amounts import counted
 from blindalign.tables.keys.digests import KeyColumn
 from blindalign.tables.keys.lookalikes import kind_needed
 from blindalign.tables.keys.survey import Seen, Survey
@@ -29,7 +30,7 @@ def column_refusals(
         yield (
             f"{subject} holds {some(Seen.ROUNDED, 'number')} in a form like 9.99E+99: a spreadsheet has dropped "
             "the last digits.\nExport the table again from its source, with this column as text. "
-            f"If these really are the keys, every party writes --key COLUMN:exact."
+            "If these really are the keys, every party writes --key COLUMN:exact."
         )
     if counts[Seen.INVALID] and not options.skip_invalid:
         thing, cure = _unreadable(column.kind, options)
@@ -63,10 +64,6 @@ def repeats_refusal(duplicate_rows: int, examples: Sequence[tuple[int, int]], wh
         "Add --duplicates first or --duplicates last to use one row of each key, --duplicates keep to write them all, "
         "or another --key that tells them apart."
     )
-
-
-def counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'' if count == 1 else 's'}"
 
 
 def listed(examples: Sequence[str], count: int) -> str:
