@@ -1,0 +1,164 @@
+"""The engine for a cluster. Ray places the tasks, holds and spills their results, and remakes those that are lost."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, wait
+from contextlib import ExitStack, contextmanager
+from typing import Any, TypeVar
+
+import ray
+from ray import exceptions
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from blindalign.engines.base import Engine, Ref
+from blindalign.engines.ray_cluster import connected
+from blindalign.engines.ray_worker import Failure, Slot, other_release, perform, release
+from blindalign.errors import InputError
+from blindalign.options import EngineOptions
+
+T = TypeVar("T")
+
+#: How long a run waits for a new node once every worker is gone.
+DESERTED_SECONDS = 120
+_TASK_OPTIONS: dict[str, Any] = {
+    # Remaking a lost result counts as a retry too.
+    "max_retries": 8,
+    "enable_task_events": False,
+    # A task has one core.
+    "runtime_env": {"env_vars": {"POLARS_MAX_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}},
+}
+_NO_WORKERS = "The Ray cluster has no node with a CPU. Add one with `ray start --address HEAD:PORT`, and run again."
+
+
+class RayEngine(Engine):
+    remote = True
+    # Each task and each result costs the driver time, and Ray keeps results under 100 kB in the driver's memory.
+    block_bytes = 16 << 20
+    shard_rows = 1 << 19
+
+    def __init__(self, options: EngineOptions) -> None:
+        self._lock = threading.Lock()
+        self._open = True
+        self._functions: dict[int, Any] = {}
+        self._workers_seen = time.monotonic()
+        with ExitStack() as stack:
+            stack.enter_context(connected(options))
+            self._perform = ray.remote(**_TASK_OPTIONS)(perform)
+            nodes = self._nodes()
+            if not nodes:
+                raise InputError(_NO_WORKERS)
+            self.workers = options.threads or max(1, int(sum(node["Resources"]["CPU"] for node in nodes)))
+            self._check_releases(nodes)
+            self._stack = stack.pop_all()
+
+    def submit(self, task: Callable[..., T], *args: Any) -> Ref[T]:
+        return self._start(None, task, args)[0]
+
+    def split(self, count: int, task: Callable[..., Sequence[Any]], *args: Any, spill: bool = False) -> list[Ref[Any]]:
+        return self._start(count, task, args)
+
+    def put(self, value: T, spill: bool = False) -> Ref[T]:
+        with self._calling_ray():
+            return Ref(ray.put(value))
+
+    def get(self, ref: Ref[T]) -> T:
+        with self._calling_ray():
+            future: Future[Any] = ref.handle.future()
+        while not wait([future], 0.5).done:
+            self.check()
+            self._check_workers()
+        if error := future.exception():
+            raise _in_plain_words(error)
+        value = future.result()
+        if isinstance(value, Failure):
+            raise value.error
+        return value
+
+    def close(self) -> None:
+        with self._lock:
+            self._open = False
+        self._stack.close()
+
+    def _start(self, count: int | None, task: Callable[..., Any], args: Sequence[Any]) -> list[Ref[Any]]:
+        # Ray waits for, fetches and schedules by only those references that are arguments themselves.
+        handles: list[Any] = []
+        call = _with_slots(list(args), handles)
+        returns = count or 1
+        self.check()
+        with self._calling_ray():
+            if returns not in self._functions:
+                self._functions[returns] = self._perform.options(num_returns=returns)
+            results = self._functions[returns].remote(release(), count, task, call, *handles)
+        return [Ref(handle) for handle in (results if returns > 1 else [results])]
+
+    @contextmanager
+    def _calling_ray(self) -> Iterator[None]:
+        """Lanes outlive a failed run, and a call after the shutdown would have Ray start a cluster by its defaults."""
+        with self._lock:
+            if not self._open:
+                raise RuntimeError("the engine is closed")
+            try:
+                yield
+            except exceptions.RayError as error:
+                raise _in_plain_words(error) from None
+
+    def _nodes(self) -> list[dict[str, Any]]:
+        with self._calling_ray():
+            return [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
+
+    def _check_workers(self) -> None:
+        """Ray would wait for ever, and the other parties with it."""
+        unseen = time.monotonic() - self._workers_seen
+        if not self._open or unseen > DESERTED_SECONDS / 10:
+            if self._nodes():
+                self._workers_seen = time.monotonic()
+            elif unseen > DESERTED_SECONDS:
+                raise InputError(_NO_WORKERS)
+
+    def _check_releases(self, nodes: list[dict[str, Any]]) -> None:
+        # A local function travels as code, so it also runs where blindalign is missing.
+        def installed() -> str:
+            try:
+                from blindalign.engines import ray_worker
+
+                return ray_worker.release()
+            except ImportError:
+                return "no complete blindalign"
+
+        probe = ray.remote(**_TASK_OPTIONS)(installed)
+        places = [NodeAffinitySchedulingStrategy(node["NodeID"], soft=True) for node in nodes]
+        answers = [Ref[str](probe.options(scheduling_strategy=place).remote()) for place in places]
+        for node, answer in zip(nodes, answers, strict=True):
+            if (theirs := self.get(answer)) != release():
+                raise other_release(node["NodeName"], theirs, release())
+
+
+def _with_slots(argument: Any, handles: list[Any]) -> Any:
+    if isinstance(argument, list):
+        return [_with_slots(item, handles) for item in argument]
+    if isinstance(argument, Ref):
+        handles.append(argument.handle)
+        return Slot(len(handles) - 1)
+    return argument
+
+
+def _in_plain_words(error: BaseException) -> InputError:
+    """Ray's own text is long, and may quote an argument."""
+    cause = error.cause if isinstance(error, exceptions.RayTaskError) else error
+    if isinstance(cause, exceptions.OutOfDiskError | exceptions.ObjectStoreFullError):
+        return InputError(
+            "A Ray node has no room left for temporary data.\n"
+            "Give it a larger --object-spilling-directory, or for a private cluster a larger --temp-dir."
+        )
+    if isinstance(cause, exceptions.OutOfMemoryError):
+        return InputError("A Ray node ran out of memory. Start it with a smaller --num-cpus, or lower --threads.")
+    if not isinstance(cause, exceptions.RayError) or isinstance(cause, exceptions.RaySystemError):
+        return InputError(
+            f"A Ray worker could not load a task or pass on its result ({type(cause).__name__}).\n"
+            "Install the same release of blindalign, with the same extras, on every node."
+        )
+    return InputError(
+        f"The Ray cluster lost work that it could not do again ({type(cause).__name__}).\n"
+        "Look at `ray status` and the nodes' logs, and run again."
+    )

@@ -1,0 +1,99 @@
+"""A task's life on a Ray worker.
+
+Ray writes a task's exception into its logs and events, and that text could quote a cell. So no task raises:
+a failure travels as a value, through the tasks that follow it, to the driver.
+"""
+
+import functools
+import os
+import socket
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import PurePath
+from typing import Any
+
+from blindalign.errors import Error, InputError
+from blindalign.version import __version__
+
+#: These decide what a key's digest is, or how rows are pickled between nodes.
+_LIBRARIES = ("numpy", "phonenumbers", "polars")
+
+
+@dataclass(frozen=True)
+class Slot:
+    """Stands in a call for the value at this place among those that Ray fetches."""
+
+    index: int
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Pickling leaves the error's traceback and its chain behind."""
+
+    error: BaseException
+
+
+@functools.cache
+def release() -> str:
+    return ", ".join([f"blindalign {__version__}", *(f"{name} {metadata.version(name)}" for name in _LIBRARIES)])
+
+
+def other_release(node: str, theirs: str, ours: str) -> InputError:
+    return InputError(
+        f"The Ray node {node} has {theirs}, but this machine has {ours}.\n"
+        "Install the same releases on every node, and start Ray there again."
+    )
+
+
+def perform(driver_release: str, count: int | None, task: Callable[..., Any], args: list[Any], *values: Any) -> Any:
+    """The task's result, or its `count` results, in the form that Ray expects for that many."""
+    _silence()
+    failure = next((value for value in values if isinstance(value, Failure)), None)
+    if not failure:
+        try:
+            # A node may have joined since the driver checked them all.
+            if release() != driver_release:
+                raise other_release(socket.gethostname(), release(), driver_release)
+            result = task(*_filled(args, values))
+            if count is None:
+                return result
+            results = tuple(value for value, _ in zip(result, range(count), strict=True))
+            return results if count > 1 else results[0]
+        except BaseException as error:
+            # Ray stops a worker with these, and then retries its task.
+            if isinstance(error, SystemExit | KeyboardInterrupt):
+                raise
+            failure = Failure(_without_cells(error))
+    return (failure,) * count if count and count > 1 else failure
+
+
+def _filled(argument: Any, values: tuple[Any, ...]) -> Any:
+    if isinstance(argument, list):
+        return [_filled(item, values) for item in argument]
+    return values[argument.index] if isinstance(argument, Slot) else argument
+
+
+def _without_cells(error: BaseException) -> BaseException:
+    """Our own errors stay as they are. A library's words are dropped."""
+    node = socket.gethostname()
+    if type(error).__module__.startswith("blindalign."):
+        return error
+    if isinstance(error, MemoryError):
+        return InputError(f"The Ray node {node} ran out of memory. Start it with a smaller --num-cpus.")
+    if isinstance(error, OSError) and error.errno:
+        return InputError(f"The system of the Ray node {node} refused a step: {os.strerror(error.errno)}.")
+    frames = [f"{PurePath(frame.filename).name}:{frame.lineno}" for frame in traceback.extract_tb(error.__traceback__)]
+    return Error(
+        f"A fault in blindalign on a Ray worker: {type(error).__name__} at {', from '.join(frames[:-4:-1])}.\n"
+        "Its text is withheld, as it could hold a cell. Please report these two lines."
+    )
+
+
+@functools.cache
+def _silence() -> None:
+    """Ray keeps what a worker prints, and a library's warning or panic could quote a cell."""
+    with open(os.devnull, "wb") as nowhere:
+        for descriptor in (1, 2):
+            os.dup2(nowhere.fileno(), descriptor)
