@@ -1,6 +1,8 @@
 """The calls into ipp-crypto: against a stand-in with its C signatures on any CPU, and against the library itself."""
 
 import ctypes
+import random
+from concurrent.futures import ThreadPoolExecutor
 from ctypes import CFUNCTYPE, POINTER, c_int, c_uint32, c_uint64, c_void_p
 from functools import cache
 from importlib import metadata
@@ -12,6 +14,7 @@ from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X
 from gmpy2 import powmod
 
 from blindalign.crypto import fast, rsa, x25519
+from blindalign.crypto.elements import to_numbers, to_rows
 from blindalign.errors import Error, PeerError
 
 SEED = bytes(range(16))
@@ -163,5 +166,36 @@ def test_the_real_library_runs_exactly_where_it_serves_the_cpu(monkeypatch):
         served = [fast._library().mbx_get_algo_info(algorithm) for algorithm in (1, 2, 4)]
         expected = ["ipp-crypto" if yes else portable for yes, portable in zip(served, PORTABLE, strict=True)]
     assert backends() == expected
-    results = every_result(DIGESTS)
-    assert results == every_portable_result(DIGESTS, monkeypatch)
+    with ThreadPoolExecutor(3) as pool:
+        every_result(DIGESTS[:0])  # Makes the keys.
+        results = list(pool.map(every_result, [DIGESTS] * 3))
+    assert results == [every_portable_result(DIGESTS, monkeypatch)] * 3
+
+
+@pytest.fixture(params=["1", "0"], ids=["as this machine can", "portable"])
+def each_path(request, monkeypatch):
+    monkeypatch.setenv("BLINDALIGN_FAST", request.param)
+
+
+@pytest.mark.parametrize("bits", [2048, 3072])
+def test_extreme_numbers_are_signed_rightly_with_the_primes_in_either_order(each_path, bits):
+    p, q, n = key_of(bits).p, key_of(bits).q, key_of(bits).public.modulus
+    roots = [1, 2, p, q, p - 1, q + 1, n - p, n - q, n - 1, random.Random(0).randrange(n)]
+    questions = to_rows([pow(root, 65537, n) for root in roots], bits // 8)
+    for key in (rsa.PrivateKey(p, q), rsa.PrivateKey(q, p)):
+        assert to_numbers(rsa.sign_blinded(key, questions)) == roots
+
+
+def test_a_low_order_point_is_refused_in_every_lane(each_path):
+    for place in range(len(DIGESTS)):
+        points = x25519.hash_to_curve(DIGESTS)
+        points[place] = to_rows([1], 32, "little")
+        with pytest.raises(PeerError):
+            x25519.multiply(x25519.secret_scalar(SEED), points)
+
+
+def test_a_cpu_that_the_library_does_not_serve_never_reaches_its_arithmetic(stand_in):
+    stand_in.algorithms = set()
+    assert backends() == PORTABLE
+    every_result(DIGESTS[:1])
+    assert stand_in.calls == 0

@@ -111,7 +111,7 @@ def test_a_proof_must_be_whole_and_for_this_run(key):
 def test_a_message_or_factor_that_shares_a_prime_with_the_modulus_stops_the_run(key):
     for message, factor in ((key.p, 5), (5, key.q), (5, 0)):
         with pytest.raises(PeerError, match="factor"):
-            rsa.blind_encoded(key.public, to_rows([7, message], 256), [gmpy2.mpz(3), gmpy2.mpz(factor)])
+            rsa.blind_encoded(key.public, to_rows([7, message], 256), to_rows([3, factor], 256))
 
 
 def test_values_out_of_range_are_refused_on_both_sides(key):

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
-from gmpy2 import mpz
 
 from blindalign.crypto import elements, x25519
 from blindalign.crypto.elements import split, to_numbers, to_rows
+from blindalign.crypto.modular import Residues
 from blindalign.errors import PeerError
 
 P, A = 2**255 - 19, 486662
@@ -56,24 +56,25 @@ def is_on_twist(u):
     return pow(u**3 + A * u**2 + u, (P - 1) // 2, P) == P - 1
 
 
-def test_the_hash_and_the_map_reproduce_the_rfc():
-    messages, field_elements, points = map(list, zip(*RFC_VALUES, strict=True))
-    assert x25519.hash_to_field(messages, RFC_LABEL) == field_elements
-    assert x25519.map_to_curve([mpz(element) for element in field_elements]) == points
+@pytest.mark.parametrize(("message", "field_element", "point"), RFC_VALUES)
+def test_the_hash_and_the_map_reproduce_the_rfc(message, field_element, point):
+    hashed = x25519.hash_to_field(np.frombuffer(message, np.uint8)[None], RFC_LABEL)
+    assert to_numbers(hashed.rows()) == [field_element]
+    assert to_numbers(x25519.map_to_curve(hashed), "little") == [point]
 
 
 def test_the_map_agrees_with_its_definition():
     field_elements = [0, 1, P - 1, *range(2**200, 2**200 + 50)]
     firsts = [-A * pow(1 + 2 * t * t, -1, P) % P for t in field_elements]
     expected = [(-u - A) % P if is_on_twist(u) else u for u in firsts]
-    assert x25519.map_to_curve([mpz(t) for t in field_elements]) == expected
+    assert to_numbers(x25519.map_to_curve(Residues.of(P, to_rows(field_elements, 32))), "little") == expected
 
 
 def test_no_point_lies_on_the_twist_before_or_after_blinding():
     points = x25519.hash_to_curve(random_digests(300))
     sent = x25519.multiply(x25519.blinding_pair(bytes(16))[0], points, ours=True)
-    numbers = to_numbers(np.vstack([points, sent]), "little")
-    assert len(set(numbers)) == 600
+    numbers = to_numbers(np.vstack([points, sent, x25519.multiply(SCALAR, sent)]), "little")
+    assert len(set(numbers)) == 900
     assert not any(map(is_on_twist, numbers))
 
 
@@ -116,6 +117,17 @@ def test_a_low_order_unreduced_or_twist_point_is_refused(number):
     points[13] = to_rows([number], 32, "little")
     with pytest.raises(PeerError, match="not a valid X25519 point"):
         x25519.multiply(SCALAR, points)
+
+
+def test_of_random_values_exactly_those_on_the_twist_are_refused():
+    rng = np.random.default_rng(1)
+    numbers = [int.from_bytes(rng.bytes(32)) % P for _ in range(100)]
+    x25519.multiply(SCALAR, to_rows([u for u in numbers if not is_on_twist(u)], 32, "little"))
+    on_twist = list(filter(is_on_twist, numbers))
+    assert 30 < len(on_twist) < 70
+    for u in on_twist:
+        with pytest.raises(PeerError):
+            x25519.multiply(SCALAR, to_rows([9, u], 32, "little"))
 
 
 @pytest.mark.parametrize("shape", [(2, 31), (2, 33), (32,)])

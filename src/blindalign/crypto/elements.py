@@ -1,16 +1,15 @@
-"""Group elements as the rows of an (n, width) uint8 array, and the arithmetic that RSA and X25519 share."""
+"""Group elements as the rows of an (n, width) uint8 array."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
-import gmpy2
 import numpy as np
 from gmpy2 import mpz
 
 from blindalign.crypto.sha256 import digest_rows
 
 ByteOrder = Literal["big", "little"]
-CHUNK = 1024  # Rows held as Python objects at a time.
+CHUNK = 4096  # Rows worked on at a time, which bounds the memory for what lies between input and output.
 
 
 def chunks(count: int) -> Iterator[slice]:
@@ -42,18 +41,14 @@ def to_rows(numbers: Iterable[mpz], width: int, order: ByteOrder = "big") -> np.
 def hash_rows(label: bytes, rows: np.ndarray) -> np.ndarray:
     """(n, 2) uint64: each row's labelled SHA-256, cut to 128 bits."""
     offsets = np.arange(len(rows) + 1, dtype=np.int64) * rows.shape[1]
-    return digest_rows(label, np.require(rows, requirements=["C", "W"]).reshape(-1), offsets)
+    return digest_rows(label, rows.reshape(-1), offsets)
 
 
-def invert_all(numbers: Sequence[mpz], modulus: mpz) -> list[mpz]:
-    """Every inverse for one inversion and three products each. ZeroDivisionError if any number has none."""
-    products, running = [], mpz(1)
-    for number in numbers:
-        products.append(running)
-        running = running * number % modulus
-    running = gmpy2.invert(running, modulus)
-    inverses = []
-    for number, before in zip(reversed(numbers), reversed(products), strict=True):
-        inverses.append(running * before % modulus)
-        running = running * number % modulus
-    return inverses[::-1]
+def append(rows: np.ndarray, ending: bytes) -> np.ndarray:
+    return np.hstack([rows, np.broadcast_to(np.frombuffer(ending, np.uint8), (len(rows), len(ending)))])
+
+
+def are_below(rows: np.ndarray, limit: int) -> bool:
+    """Whether every big-endian row is less than the limit. Such rows sort as byte strings do."""
+    width = rows.shape[1]
+    return bool((np.ascontiguousarray(rows).view(f"S{width}") < np.bytes_(limit.to_bytes(width, "big"))).all())

@@ -8,9 +8,11 @@ import operator
 from typing import Any
 
 from llvmlite import ir
+from numba import extending
 from numba.core import types
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 
+intrinsic: Any = extending.intrinsic  # Its declared type would have callers pass the typing context.
 _WORD = ir.IntType(64)
 
 
@@ -72,6 +74,9 @@ def _define(symbol: Any, instruction: str) -> None:
 
 
 for _symbol, _instruction in [
+    (operator.add, "add"),
+    (operator.sub, "sub"),
+    (operator.mul, "mul"),
     (operator.xor, "xor"),
     (operator.and_, "and_"),
     (operator.lshift, "shl"),

@@ -1,4 +1,4 @@
-"""SHA-256 and AES as C function pointers, so that a kernel can call them millions of times without the GIL.
+"""SHA-2 and AES as C function pointers, so that a kernel can call them millions of times without the GIL.
 
 They come from the OpenSSL that Python's own hashlib uses. A Python that hides those symbols gets the same
 functions as callbacks into hashlib and cryptography: slower, with identical bytes.
@@ -16,10 +16,11 @@ from typing import Any
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 _P = c_void_p
+_SHA_BITS = 256, 384, 512
 _PROTOTYPES = {
-    "SHA256_Init": CFUNCTYPE(c_int, _P),
-    "SHA256_Update": CFUNCTYPE(c_int, _P, _P, c_size_t),
-    "SHA256_Final": CFUNCTYPE(c_int, _P, _P),
+    **{f"SHA{bits}_Init": CFUNCTYPE(c_int, _P) for bits in _SHA_BITS},
+    **{f"SHA{bits}_Update": CFUNCTYPE(c_int, _P, _P, c_size_t) for bits in _SHA_BITS},
+    **{f"SHA{bits}_Final": CFUNCTYPE(c_int, _P, _P) for bits in _SHA_BITS},
     "EVP_aes_128_ecb": CFUNCTYPE(_P),
     "EVP_CIPHER_CTX_new": CFUNCTYPE(_P),
     "EVP_CIPHER_CTX_free": CFUNCTYPE(None, _P),
@@ -35,13 +36,24 @@ class _Callbacks(threading.local):
         self.hash = hashlib.sha256()
         return 1
 
+    def SHA384_Init(self, _: int) -> int:
+        self.hash = hashlib.sha384()
+        return 1
+
+    def SHA512_Init(self, _: int) -> int:
+        self.hash = hashlib.sha512()
+        return 1
+
     def SHA256_Update(self, _: int, data: int, size: int) -> int:
         self.hash.update(string_at(data, size))
         return 1
 
     def SHA256_Final(self, out: int, _: int) -> int:
-        memmove(out, self.hash.digest(), 32)
+        memmove(out, self.hash.digest(), self.hash.digest_size)
         return 1
+
+    SHA384_Update = SHA512_Update = SHA256_Update
+    SHA384_Final = SHA512_Final = SHA256_Final
 
     def EVP_aes_128_ecb(self) -> int:
         return 1

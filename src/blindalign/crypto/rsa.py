@@ -5,7 +5,6 @@ multiplies that by 1/r. Numbers are big-endian rows as wide as the modulus. The 
 """
 
 import hashlib
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -16,7 +15,9 @@ from gmpy2 import mpz
 
 from blindalign.crypto import aes, fast
 from blindalign.crypto.derive import derive
-from blindalign.crypto.elements import chunks, digest_bytes, hash_rows, invert_all, join, split, to_numbers, to_rows
+from blindalign.crypto.elements import append, are_below, chunks, digest_bytes, hash_rows, join, to_numbers, to_rows
+from blindalign.crypto.modular import Residues
+from blindalign.crypto.sha256 import whole_digests
 from blindalign.errors import Error, PeerError
 
 EXPONENT = 65537
@@ -101,7 +102,7 @@ def blind(public: PublicKey, digests: np.ndarray, seed: bytes) -> tuple[np.ndarr
     for nonce, part in enumerate(chunks(len(digests))):
         encoded = _encode_digests(public, digests[part])
         drawn = aes.stream(seed, len(encoded) * drawn_width // 8, nonce).view(np.uint8).reshape(-1, drawn_width)
-        questions[part], unblinders[part] = blind_encoded(public, encoded, _reduce(public, drawn))
+        questions[part], unblinders[part] = blind_encoded(public, encoded, drawn)
     return questions, unblinders
 
 
@@ -133,65 +134,51 @@ def evaluate(key: PrivateKey, digests: np.ndarray) -> np.ndarray:
     return values
 
 
-def encode(messages: Sequence[bytes], width: int) -> np.ndarray:
-    """EMSA-PSS (RFC 8017, section 9.1.1) with SHA-384 and no salt: mask, hash, 0xBC."""
-    sha384, zeros = hashlib.sha384, bytes(8)
-    hashes = [sha384(zeros + sha384(message).digest()).digest() for message in messages]
+def encode(messages: np.ndarray, width: int) -> np.ndarray:
+    """EMSA-PSS (RFC 8017, section 9.1.1) of each row of bytes, with SHA-384 and no salt: mask, hash, 0xBC."""
+    hashes = whole_digests(384, bytes(8), whole_digests(384, b"", messages))
     mask_width = width - _HASH_BYTES - 1
     counters = [counter.to_bytes(4, "big") for counter in range(-(-mask_width // _HASH_BYTES))]
-    masks = [sha384(seed + counter).digest() for seed in hashes for counter in counters]
-    encoded = np.full((len(messages), width), 0xBC, np.uint8)
-    encoded[:, :mask_width] = join(masks, len(counters) * _HASH_BYTES)[:, :mask_width]
-    encoded[:, mask_width:-1] = join(hashes, _HASH_BYTES)
+    masks = np.hstack([whole_digests(384, b"", append(hashes, counter)) for counter in counters])
+    encoded = np.hstack([masks[:, :mask_width], append(hashes, b"\xbc")])
     encoded[:, mask_width - 1] ^= 1
     encoded[:, 0] &= 0x7F
     return encoded
 
 
-def blind_encoded(public: PublicKey, encoded: np.ndarray, factors: Sequence[mpz]) -> tuple[np.ndarray, np.ndarray]:
+def blind_encoded(public: PublicKey, encoded: np.ndarray, factors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """m * r^e and 1/r, for each encoded message m and its factor r."""
-    modulus = mpz(public.modulus)
-    blinders = to_numbers(_raise_public(public, to_rows(factors, public.width)))
-    questions, product = [], mpz(1)
-    for message, blinder in zip(to_numbers(encoded), blinders, strict=True):
-        questions.append(message * blinder % modulus)
-        product = product * questions[-1] % modulus
-    # Such a factor would show through the blinding, and drawing again would show that it had been there.
-    if gmpy2.gcd(product, modulus) != 1:
-        raise PeerError(f"Another party's RSA modulus has a factor that is easy to find. {_CURE}")
-    return to_rows(questions, public.width), to_rows(invert_all(factors, modulus), public.width)
+    m, r = Residues.of(public.modulus, encoded), Residues.of(public.modulus, factors)
+    try:
+        inverses = m.times(r).inverses()  # Of m * r, which tests both for a factor of the modulus.
+    except ZeroDivisionError:
+        # Such a factor would show through the blinding, and drawing again would show that it had been there.
+        raise PeerError(f"Another party's RSA modulus has a factor that is easy to find. {_CURE}") from None
+    return m.times_rows(_raise_public(public, r.rows())), inverses.times_rows(encoded)
 
 
 def unblind(public: PublicKey, encoded: np.ndarray, unblinders: np.ndarray, answers: np.ndarray) -> np.ndarray:
     """The signatures of the encoded messages, verified."""
-    modulus = mpz(public.modulus)
-    pairs = zip(to_numbers(answers), to_numbers(unblinders), strict=True)
-    signatures = to_rows([answer * unblinder % modulus for answer, unblinder in pairs], public.width)
+    signatures = Residues.of(public.modulus, unblinders).times_rows(answers)
     if not np.array_equal(_raise_public(public, signatures), encoded):
         raise PeerError(f"Another party sent a wrong RSA signature. {_CURE}")
     return signatures
 
 
 def _encode_digests(public: PublicKey, digests: np.ndarray) -> np.ndarray:
-    return encode(split(digest_bytes(digests)), public.width)
-
-
-def _reduce(public: PublicKey, drawn: np.ndarray) -> list[mpz]:
-    modulus = mpz(public.modulus)
-    return [number % modulus for number in to_numbers(drawn)]
+    return encode(digest_bytes(digests), public.width)
 
 
 def _challenges(public: PublicKey, transcript: bytes) -> np.ndarray:
     drawn_width = public.width + _SPARE_BYTES
     drawn = hashlib.shake_256(derive(transcript, "rsa key proof", public.to_bytes())).digest(PROOF_ROOTS * drawn_width)
-    return to_rows(_reduce(public, join([drawn], drawn_width)), public.width)
+    return Residues.of(public.modulus, join([drawn], drawn_width)).rows()
 
 
 def _check_range(public: PublicKey, rows: np.ndarray) -> None:
     if rows.dtype != np.uint8 or rows.shape[1:] != (public.width,):
         raise PeerError(f"Another party sent RSA values of the wrong length. {_CURE}")
-    zero, modulus = bytes(public.width), public.to_bytes()
-    if not all(zero < row < modulus for part in chunks(len(rows)) for row in split(rows[part])):
+    if not (rows.any(axis=1).all() and are_below(rows, public.modulus)):
         raise PeerError(f"Another party sent an RSA value that is out of range. {_CURE}")
 
 
@@ -231,7 +218,7 @@ def _fast_agrees(algorithm: str) -> bool:
     half = bits // 2
     p = int.from_bytes(hashlib.shake_256(b"self-test").digest(half // 8), "big") | 7 << half - 3 | 1
     key = PrivateKey(p, p - (1 << half - 3))
-    rows = encode([bytes([index]) for index in range(fast.LANES + 1)], bits // 8)
+    rows = encode(np.arange(fast.LANES + 1, dtype=np.uint8)[:, None], bits // 8)
     private_agrees = np.array_equal(fast.rsa_private(key.crt, rows), _raise_private_portably(key, rows))
     public_agrees = np.array_equal(fast.rsa_public(key.public.modulus, rows), _raise_public_portably(key.public, rows))
     return private_agrees and public_agrees

@@ -1,4 +1,4 @@
-"""SHA-256 of many short rows at once."""
+"""SHA-256, and its longer relatives, of many short rows at once."""
 
 from typing import Any
 
@@ -13,14 +13,24 @@ def digest_rows(label: bytes, data: np.ndarray, offsets: np.ndarray) -> np.ndarr
 
     An empty row gives (0, 0).
     """
+    return _digests(256, 2, label, data, offsets).byteswap(inplace=True)
+
+
+def whole_digests(bits: int, prefix: bytes, rows: np.ndarray) -> np.ndarray:
+    """SHA-256, SHA-384 or SHA-512 of the prefix and each of (n, width) rows, as (n, bits / 8) bytes."""
+    offsets = np.arange(len(rows) + 1) * rows.shape[1]
+    return _digests(bits, bits // 64, prefix, rows.reshape(-1), offsets).view(np.uint8)
+
+
+def _digests(bits: int, words: int, label: bytes, data: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     data, offsets = np.ascontiguousarray(data, np.uint8), np.ascontiguousarray(offsets, np.int64)
     if offsets[0] < 0 or offsets[-1] > len(data):
         raise ValueError("offsets outside the data")
-    digests = np.zeros((len(offsets) - 1, 2), np.uint64)
-    calls = [openssl.functions[f"SHA256_{name}"] for name in ("Init", "Update", "Final")]
-    state, result = np.zeros((2, 16), np.uint64)
+    digests = np.zeros((len(offsets) - 1, words), np.uint64)
+    calls = [openssl.functions[f"SHA{bits}_{name}"] for name in ("Init", "Update", "Final")]
+    state, result = np.zeros((2, 32), np.uint64)
     openssl.require(_hash_rows(*calls, np.frombuffer(label, np.uint8), data, offsets, state, result, digests))
-    return digests.byteswap(inplace=True)
+    return digests
 
 
 @kernel
@@ -42,5 +52,6 @@ def _hash_rows(
             ok &= update(state.ctypes.data, label.ctypes.data, len(label))
             ok &= update(state.ctypes.data, data.ctypes.data + np.uint64(offsets[i]), offsets[i + 1] - offsets[i])
             ok &= finish(result.ctypes.data, state.ctypes.data)
-            digests[i, 0], digests[i, 1] = result[0], result[1]
+            for word in range(digests.shape[1]):
+                digests[i, word] = result[word]
     return ok

@@ -4,27 +4,26 @@ The asker sends r * H(x), the holder answers k * r * H(x), and the asker multipl
 A point is its u-coordinate in 32 little-endian bytes, in which a point and its negative look the same.
 """
 
-import hashlib
-from collections.abc import Iterable, Sequence
 from itertools import count
 
-import gmpy2
 import numpy as np
-from gmpy2 import mpz
 from nacl import bindings
 from nacl._sodium import ffi, lib
 
-from blindalign.crypto import aes, fast
-from blindalign.crypto.elements import chunks, digest_bytes, hash_rows, invert_all, split, to_numbers, to_rows
+from blindalign.crypto import aes, fast, jacobi
+from blindalign.crypto.elements import append, are_below, chunks, digest_bytes, hash_rows
 from blindalign.crypto.foreign import addresses, call_each
+from blindalign.crypto.modular import Residues
+from blindalign.crypto.sha256 import whole_digests
 from blindalign.errors import PeerError
 
 WIDTH = 32
-PRIME = mpz(2**255 - 19)
-A = mpz(486662)  # The curve is v^2 = u^3 + A u^2 + u.
+PRIME = 2**255 - 19
+A = 486662  # The curve is v^2 = u^3 + A u^2 + u.
 ORDER = 2**252 + 27742317777372353535851937790883648493
 
-_HASH_LABEL = b"blindalign-V01-CS01-with-curve25519_XMD:SHA-512_ELL2_NU_"
+# Just short enough for the second hash of `hash_to_field` to take one block.
+_HASH_LABEL = b"blindalign-V1-curve25519_XMD:SHA-512_ELL2_NU_"
 _INVALID = "Another party sent a value that is not a valid X25519 point. Ask it to run an unmodified blindalign."
 
 
@@ -52,31 +51,23 @@ def hash_to_curve(digests: np.ndarray) -> np.ndarray:
     """RFC 9380's encode_to_curve, but for clearing the cofactor: any clamped scalar does that."""
     points = np.empty((len(digests), WIDTH), np.uint8)
     for part in chunks(len(digests)):
-        elements = hash_to_field(split(digest_bytes(digests[part])), _HASH_LABEL)
-        points[part] = to_rows(map_to_curve(elements), WIDTH, "little")
+        points[part] = map_to_curve(hash_to_field(digest_bytes(digests[part]), _HASH_LABEL))
     return points
 
 
-def hash_to_field(messages: Iterable[bytes], label: bytes) -> list[mpz]:
-    """RFC 9380, section 5: one element for each message, from 48 bytes of expand_message_xmd with SHA-512."""
+def hash_to_field(messages: np.ndarray, label: bytes) -> Residues:
+    """RFC 9380, section 5: one element for each row of bytes, from 48 bytes of expand_message_xmd with SHA-512."""
     label += bytes([len(label)])
-    first_end, second_end = b"\x00\x30\x00" + label, b"\x01" + label
-    after_padding, sha512, parse = hashlib.sha512(bytes(128)), hashlib.sha512, mpz.from_bytes
-    elements = []
-    for message in messages:
-        first = after_padding.copy()
-        first.update(message + first_end)
-        elements.append(parse(sha512(first.digest() + second_end).digest()[:48], "big") % PRIME)
-    return elements
+    first = whole_digests(512, bytes(128), append(messages, b"\x00\x30\x00" + label))
+    return Residues.of(PRIME, whole_digests(512, b"", append(first, b"\x01" + label))[:, :48])
 
 
-def map_to_curve(elements: Sequence[mpz]) -> list[mpz]:
+def map_to_curve(t: Residues) -> np.ndarray:
     """Elligator 2 (RFC 9380, section 6.7.1): of u = -A / (1 + 2 t^2) and -A - u, exactly one is on the curve."""
     # No denominator is zero, since -1/2 is not a square.
-    inverses = invert_all([2 * t * t + 1 for t in elements], PRIME)
-    minus_a = -A
-    candidates = [minus_a * inverse % PRIME for inverse in inverses]
-    return [u if _is_on_curve(u) else (minus_a - u) % PRIME for u in candidates]
+    u = t.times(t).times(2, plus=1).inverses().times(-A)
+    first, second = u.rows("little"), u.times(-1, plus=-A).rows("little")
+    return second ^ (first ^ second) * _is_on_curve(u)[:, None]
 
 
 def multiply(scalar: bytes, points: np.ndarray, *, ours: bool = False) -> np.ndarray:
@@ -103,14 +94,14 @@ def _clamped(seed: bytes, nonce: int) -> int:
     return 1 << 254 | drawn % (1 << 254) & ~7
 
 
-def _is_on_curve(u: mpz) -> bool:
-    return bool(gmpy2.jacobi(((u + A) * u + 1) * u, PRIME) >= 0)
+def _is_on_curve(u: Residues) -> np.ndarray:
+    return jacobi.symbols(u.times(u.times(A, plus=u.times(u, plus=1)))) >= 0
 
 
 def _are_on_curve(points: np.ndarray) -> bool:
     """Whether every point is reduced, and none lies on the twist."""
-    numbers = (to_numbers(points[part], "little") for part in chunks(len(points)))
-    return all(max(part) < PRIME and all(map(_is_on_curve, part)) for part in numbers)
+    parts = (points[part, ::-1] for part in chunks(len(points)))
+    return all(are_below(part, PRIME) and _is_on_curve(Residues.of(PRIME, part)).all() for part in parts)
 
 
 def _multiply_portably(scalar: bytes, points: np.ndarray) -> np.ndarray:
@@ -131,5 +122,6 @@ def _is_fast() -> bool:
 def _fast_agrees(_algorithm: str) -> bool:
     """Compare both paths on a full call and a partial one. The first two points have low order."""
     scalar = secret_scalar(bytes(16))
-    points = to_rows([mpz(0), mpz(1), *map_to_curve([mpz(t) for t in range(1, 10)])], WIDTH, "little")
+    points = np.zeros((fast.LANES + 3, WIDTH), np.uint8)
+    points[:, 0] = np.arange(len(points))
     return np.array_equal(fast.x25519(scalar, points), _multiply_portably(scalar, points))
