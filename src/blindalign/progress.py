@@ -27,6 +27,11 @@ class Progress:
         with self._lock:
             self.done += amount
 
+    def expect(self, amount: int) -> None:
+        """Add to the phase's total."""
+        with self._lock:
+            self.total = (self.total or 0) + amount
+
     def waiting_for(self, names: Sequence[str]) -> None:
         self.awaited = tuple(names)
 

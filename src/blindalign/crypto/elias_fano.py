@@ -55,7 +55,7 @@ class Code:
         ones = np.flatnonzero(np.unpackbits(data[: self.unary_bytes]).view(np.bool_))
         high = ones - np.arange(len(ones))
         if len(data) != self.nbytes or len(high) != self.count or high.max(initial=0) >> self.high_bits:
-            raise PeerError("It sent a malformed list of values.")
+            raise PeerError("Another party sent a malformed list of values.")
         values = from_first_bytes(data[self.unary_bytes :], self.low_bytes)
         values[:, 1] |= high.view(np.uint64) << np.uint64(64 - self.high_bits)
         return values

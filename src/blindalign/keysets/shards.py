@@ -1,5 +1,6 @@
 """Records spread over an engine by the top bits of their second word."""
 
+import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -21,6 +22,12 @@ class KeySet:
 
     shards: list[Ref[np.ndarray]]
     size: int
+
+    def hash(self, engine: Engine) -> bytes:
+        """Of the digests alone, in fixed parts, so that it depends neither on the rows' order nor on the engine."""
+        each = (1 << MOST_SHARD_BITS) // len(self.shards)
+        hashes = engine.each(lambda i: engine.run(_hash_parts, self.shards[i], i * each, each), range(len(self.shards)))
+        return hashlib.sha256(b"".join(hashes)).digest()
 
 
 @dataclass(frozen=True)
@@ -55,6 +62,18 @@ def sorted_set(engine: Engine, parts: Sequence[Part]) -> KeySet:
 
 def merge(pieces: list[np.ndarray]) -> np.ndarray:
     return sorting.sort(np.concatenate(pieces), LO)
+
+
+def cut(records: np.ndarray, first: int, count: int, among: int) -> list[np.ndarray]:
+    """Sorted records as `count` pieces: those from `first` on, of `among` equal ranges of LO."""
+    edges = np.array([(first + i) * 2**64 // among for i in range(1, count)], np.uint64)
+    cuts = [0, *np.searchsorted(records[:, LO], edges).tolist(), len(records)] if count > 1 else [0, len(records)]
+    return [records[start:stop] for start, stop in pairwise(cuts)]
+
+
+def _hash_parts(records: np.ndarray, first: int, count: int) -> bytes:
+    parts = cut(records, first, count, 1 << MOST_SHARD_BITS)
+    return b"".join(hashlib.sha256(part[:, HI].tobytes() + part[:, LO].tobytes()).digest() for part in parts)
 
 
 def _merge_alone(pieces: list[np.ndarray]) -> list[np.ndarray]:

@@ -20,6 +20,7 @@ import numpy as np
 from blindalign.crypto.bloom import Shape
 from blindalign.errors import InputError, PeerError
 from blindalign.files import PendingFile, PendingFolder, write_private, writing
+from blindalign.options import ProtocolOptions
 
 FORMAT = 1
 MANIFEST, COUNTER, LOCK = "prepared.json", "lookups.json", "lookups.lock"
@@ -145,6 +146,18 @@ class Prepared:
             raise _damaged(path)
         prepared.spent()
         return prepared
+
+    def require_terms(self, options: ProtocolOptions, key_terms: dict[str, str]) -> None:
+        made = self.manifest
+        if made.protocol != options.protocol or (made.protocol == "rsa" and made.rsa_bits != options.rsa_bits):
+            bits = f" --rsa-bits {made.rsa_bits}" if made.protocol == "rsa" else ""
+            raise InputError(f"{self.path} was prepared for --protocol {made.protocol}{bits}. Use that, or {_AGAIN}.")
+        if made.key_terms != key_terms:
+            raise InputError(f"{self.path} was prepared for another number or kind of key columns: {_AGAIN}.")
+
+    def require_keys(self, table_hash: bytes) -> None:
+        if self.manifest.table_hash != table_hash:
+            raise InputError(f"{self.path} was prepared from another table or key than this one: {_AGAIN}.")
 
     def filter(self, bucket: int) -> np.ndarray:
         return self._checked(self._filters.read(bucket))

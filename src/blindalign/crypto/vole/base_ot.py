@@ -69,4 +69,4 @@ def _keys(context: bytes, offered: bytes, points: list[bytes], shared: list[byte
 
 
 def _invalid() -> PeerError:
-    return PeerError("It sent an invalid curve point.")
+    return PeerError("Another party sent an invalid curve point.")

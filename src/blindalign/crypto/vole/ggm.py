@@ -48,7 +48,7 @@ def puncture(context: bytes, delta: np.ndarray, transfer_keys: np.ndarray, messa
     seeds, tags = _leaves(context, nodes)
     tags[column, delta] ^= np.bitwise_xor.reduce(tags, axis=1) ^ tag_sums.reshape(COLUMNS, 4)
     if not np.array_equal(_hash(tags), tags_hash):
-        raise PeerError("Its seed trees are not consistent.")
+        raise PeerError("Another party sent seed trees that are not consistent.")
     return seeds[column[:, None], np.arange(LEAVES) ^ delta[:, None]]
 
 

@@ -75,7 +75,7 @@ def holder_values(
     secret_map = _secret_map(pair)
     expected = response[:, 1:] ^ linear.apply(secret_map, response[:, 0])
     if not hmac.compare_digest(_check_hash(challenge, q).tobytes(), expected.tobytes()):
-        raise PeerError("It failed the consistency check.")
+        raise PeerError("Another party failed the consistency check. Ask it to run an unmodified blindalign.")
     decoded = okvs.decode(pair.key("vole rows"), digests, q[:-EXTRA_WORDS])
     return _h2(pair, bucket, digests, decoded ^ linear.apply(secret_map, _h1(pair, digests)[:, 0]))
 

@@ -1,0 +1,98 @@
+"""Which of a party's keys matched: by bucket, as a whole, and as marks on its rows."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from blindalign import sorting
+from blindalign.engines import Engine, Ref
+from blindalign.keysets.buckets import Bucket
+
+
+@dataclass(frozen=True)
+class Matches:
+    """Ascending places in a bucket, and the positions of their rows."""
+
+    places: np.ndarray = field(repr=False)
+    rows: np.ndarray = field(repr=False)
+
+    @property
+    def nbytes(self) -> int:
+        return self.places.nbytes + self.rows.nbytes
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """`sound` is false if a dummy matched or an announced value was not held. That shows only at the confirmation."""
+
+    count: int
+    hash: bytes = field(repr=False)
+    sound: bool = True
+
+
+Settled = tuple[Ref[Matches], Receipt]
+
+
+class Overlap:
+    """The matches of every bucket in turn."""
+
+    def __init__(self, settled: Iterable[Settled]) -> None:
+        self.matches, self.receipts = map(list, zip(*settled, strict=True))
+        self.receipt = Receipt(
+            sum(receipt.count for receipt in self.receipts),
+            hashlib.sha256(b"".join(receipt.hash for receipt in self.receipts)).digest(),
+            all(receipt.sound for receipt in self.receipts),
+        )
+
+
+def settle(engine: Engine, task: Callable[..., tuple[Matches, Receipt]], *args: Any) -> Settled:
+    matches, receipt = engine.split(2, task, *args, spill=True)
+    return matches, engine.get(receipt)
+
+
+def matched(bucket: Bucket, mask: np.ndarray, sound: bool = True) -> tuple[Matches, Receipt]:
+    """`mask` has one boolean for each of the bucket's digests, dummies included."""
+    real = len(bucket.rows)
+    places = np.flatnonzero(mask[:real])
+    digest = hashlib.sha256(sorting.take(bucket.digests, places).reshape(-1).data).digest()
+    receipt = Receipt(len(places), digest, sound and not mask[real:].any())
+    return Matches(places.astype(np.uint32), bucket.rows.take(places)), receipt
+
+
+def locate(
+    bucket: Bucket, announced: np.ndarray, values: np.ndarray | None = None, within: Matches | None = None
+) -> tuple[Matches, Receipt]:
+    """The keys whose digests, or whose `values`, were announced. Each must be held, named once, and `within`."""
+    mask = mask_of(sorting.find(bucket.digests if values is None else values, announced), len(bucket.digests))
+    if within is not None:
+        mask &= mask_of(within.places, len(mask))
+    return matched(bucket, mask, np.count_nonzero(mask) == len(announced))
+
+
+def mask_of(places: np.ndarray, size: int) -> np.ndarray:
+    """True at each place. A place of -1 is dropped."""
+    mask = np.zeros(size + 1, np.bool_)
+    mask[places] = True
+    return mask[:size]
+
+
+def matched_digests(bucket: Bucket, matches: Matches) -> np.ndarray:
+    return sorting.take(bucket.digests, matches.places)
+
+
+def mark_rows(engine: Engine, overlap: Overlap, rows: int, repeats: Sequence[Ref[np.ndarray]]) -> np.ndarray:
+    """Bit p % 8 of byte p // 8 is set if row p matched, or if it is among `repeats` and repeats a row that did."""
+    marks = np.zeros(-(-rows // 8), np.uint8)
+
+    def mark(positions: np.ndarray) -> None:
+        np.bitwise_or.at(marks, positions >> 3, np.left_shift(np.uint8(1), positions.astype(np.uint8) & np.uint8(7)))
+
+    for matches in overlap.matches:
+        mark(engine.get(matches).rows.view(np.int64))
+    for pairs in map(engine.get, repeats):
+        positions, originals = pairs.view(np.int64).T
+        mark(positions[marks[originals >> 3] >> (originals & 7) & 1 == 1])
+    return marks

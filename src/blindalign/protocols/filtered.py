@@ -1,0 +1,144 @@
+"""The host matches with each guest by `rsa` or `ecdh`, under one key and one filter. Each guest claims its result.
+
+For a prepared set, first:
+    host -> guest   the filter's key and hash, and the look-ups that it was sized for
+    guest -> host   whether it needs the filter
+For each bucket, after the OPRF:
+    host -> guest   a Bloom filter of F of its own digests
+After the last bucket:
+    guest -> host   the F values that matched, sorted by value
+"""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from typing import Annotated
+
+import msgspec
+import numpy as np
+
+from blindalign import sorting
+from blindalign.engines import Ref
+from blindalign.errors import PeerError
+from blindalign.keysets.buckets import Bucket
+from blindalign.keysets.matches import Matches, Overlap, Receipt, Settled, locate, matched, settle
+from blindalign.protocols import blind, confirmation, schemes
+from blindalign.protocols.filters import Filters
+from blindalign.protocols.lists import receive_list, send_list
+from blindalign.protocols.prepared_folder import FilterCache, Prepared
+from blindalign.protocols.run import Run, blaming
+
+
+class PreparedFilter(msgspec.Struct):
+    key: Annotated[bytes, msgspec.Meta(min_length=16, max_length=16)]
+    hash: Annotated[bytes, msgspec.Meta(min_length=32, max_length=32)]
+    lookups: Annotated[int, msgspec.Meta(ge=1, le=10**15)]
+
+
+def serve(run: Run, buckets: Sequence[Ref[Bucket]], prepared: Prepared | None) -> list[Overlap]:
+    """The host's confirmed overlap with each guest."""
+    lookups = sum(map(run.padded, run.guests))
+    values_of = _serve_prepared(run, prepared, lookups) if prepared else _serve_fresh(run, buckets, lookups)
+
+    def lane(item: tuple[int, np.ndarray]) -> Settled:
+        index, announced = item
+        return settle(run.engine, locate, buckets[index], announced, values_of(index))
+
+    overlaps = []
+    for guest in run.guests:
+        overlaps.append(Overlap(run.each(lane, receive_list(run, guest))))
+        confirmation.check(run, guest, overlaps[-1])
+    return overlaps
+
+
+def ask(run: Run, buckets: Sequence[Ref[Bucket]]) -> Overlap:
+    """A guest's confirmed overlap with the host."""
+    host, engine = run.centre, run.engine
+    with ExitStack() as stack:
+        if run.is_prepared:
+            filters, filter_of = _fetch_prepared(run, stack)
+        else:
+            filters = Filters.of(run, host, sum(map(run.padded, run.guests)))
+            filter_of = _receiver(run, filters)
+        oprf = blind.Asker(run, host)
+
+        def lane(index: int) -> tuple[Settled, Ref[np.ndarray]]:
+            args = buckets[index], oprf.values(index, buckets[index]), filters, filter_of(index)
+            matches, receipt, found = engine.split(3, blaming, host, _look_up, *args, spill=True)
+            return (matches, engine.get(receipt)), found
+
+        settled, found = zip(*run.each_bucket(lane, oprf.width), strict=True)
+    overlap = Overlap(settled)
+    send_list(run, [host], [receipt.count for receipt in overlap.receipts], map(engine.get, found))
+    confirmation.claim(run, [host], overlap)
+    return overlap
+
+
+def _serve_fresh(run: Run, buckets: Sequence[Ref[Bucket]], lookups: int) -> Callable[[int], Ref[np.ndarray]]:
+    key, filters = schemes.new_key(run.options, run.seed("key")), Filters.of(run, run.me, lookups)
+    holders = [blind.Holder(run, guest, key) for guest in run.guests]
+    run.progress.expect(run.padded(run.me))
+
+    def lane(index: int) -> Ref[np.ndarray]:
+        for holder in holders:
+            holder.answer(index)
+        values = blind.evaluate(run.engine, key, buckets[index], run.bounds[run.me], run.progress)
+        built = run.engine.run(filters.build, values)
+        for guest in run.guests:
+            run.stream(guest, index).send("filter", built)
+        return values
+
+    return list(run.each_bucket(lane, holders[0].width)).__getitem__
+
+
+def _serve_prepared(run: Run, prepared: Prepared, lookups: int) -> Callable[[int], np.ndarray]:
+    manifest = prepared.manifest
+    prepared.spend(lookups)
+    for guest in run.guests:
+        run.channel(guest).send_message(PreparedFilter(manifest.filter_key, manifest.filter_hash, manifest.lookups))
+    needy = [guest for guest in run.guests if run.channel(guest).receive("needs filter", 1)[0]]
+    key = schemes.stored_key(manifest.protocol, manifest.secret_key)
+    holders = [blind.Holder(run, guest, key) for guest in run.guests]
+
+    def lane(index: int) -> None:
+        for holder in holders:
+            holder.answer(index)
+        for guest in needy:
+            run.stream(guest, index).send("filter", prepared.filter(index))
+
+    list(run.each_bucket(lane))
+    return prepared.values
+
+
+def _fetch_prepared(run: Run, stack: ExitStack) -> tuple[Filters, Callable[[int], np.ndarray]]:
+    """The filter comes from the cache, or else from the host, and into the cache once `stack` closes."""
+    channel = run.channel(run.centre)
+    offered = channel.receive_message(PreparedFilter)
+    if offered.lookups < run.padded(run.me):
+        raise PeerError(f"{run.centre}'s prepared set was sized for fewer keys than this table has.")
+    filters = Filters.sized(offered.key, run.bounds[run.centre], offered.lookups)
+    identity = offered.hash, run.bucket_count, filters.shape.nbytes
+    cache = FilterCache(run.options.cache) if run.options.cache else None
+    cached = cache.open(*identity) if cache else None
+    channel.send("needs filter", bytes([cached is None]))
+    if cached:
+        return filters, cached.filter
+    return filters, _receiver(run, filters, stack.enter_context(cache.writer(*identity)) if cache else None)
+
+
+def _receiver(
+    run: Run, filters: Filters, keep: Callable[[int, np.ndarray], None] | None = None
+) -> Callable[[int], np.ndarray]:
+    def receive(index: int) -> np.ndarray:
+        received = run.stream(run.centre, index).receive("filter", filters.shape.nbytes)
+        if keep:
+            keep(index, received)
+        return received
+
+    return receive
+
+
+def _look_up(
+    bucket: Bucket, values: np.ndarray, filters: Filters, received: np.ndarray
+) -> tuple[Matches, Receipt, np.ndarray]:
+    matches, receipt = matched(bucket, filters.contains(received, values))
+    return matches, receipt, sorting.sort(sorting.take(values, matches.places), 0)
