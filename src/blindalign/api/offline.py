@@ -28,7 +28,7 @@ def inspect(
     with party.recorded(options, progress, table) as report:
         checked = check_options({"key": key, **options}, party.TABLE_OPTIONS | {"force", "report"})
         source = party.open_table(table, checked)
-        with open_engine(pick(EngineOptions, checked)) as engine:
+        with open_engine(pick(EngineOptions, checked), progress) as engine:
             found = inspect_table(source, pick(KeyOptions, checked), engine, progress)
         report.rows, report.blank_keys, report.duplicate_rows = found.rows, found.blank_keys, found.duplicate_rows
         return found
