@@ -132,6 +132,20 @@ def test_a_slow_link_is_not_silent_and_small_messages_overtake_bulk():
     assert carried < size // 8
 
 
+def test_a_guest_that_is_cut_off_after_it_was_done_stops_the_commit():
+    def slow_writer(session):
+        until(lambda: host._seats["a"].done)
+        relay.freeze()
+        time.sleep(1)
+        session.commit()
+
+    host = listener("a", timeout=2)
+    with Relay(port_of(host)) as relay:
+        guest = dialer(host.invites["a"], via=relay.address, timeout=2)
+        parties = [play(host, slow_writer), play(guest, lambda session: session.commit())]
+        assert all("silent" in failure(party) for party in parties)
+
+
 def test_leaving_wakes_every_blocked_thread():
     watcher = Watcher()
     with listener("a", progress=watcher) as host:

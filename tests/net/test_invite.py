@@ -68,6 +68,14 @@ def test_any_other_text_is_an_input_error(text):
         Invite.parse(text)
 
 
+def test_a_code_of_the_first_format_stays_valid():
+    code = (
+        "ba1-aaaacaqdaqcqmbyibefawdanbyhraeiscmkbkfqxdamrugy4dupb6mbrgiztinjwg4"
+        "4dsylcmnsgkzqforswyy3pobzwsltcmfxgwltfpbqw24dmmu5donbugmnz73kkum"
+    )
+    assert Invite.parse(code) == INVITE and INVITE.code == code
+
+
 def test_a_later_format_says_to_upgrade():
     with pytest.raises(InputError, match="upgrade"):
         Invite.parse(INVITE.code.replace("ba1-", "ba2-"))

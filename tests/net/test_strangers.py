@@ -11,11 +11,13 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from support.network import LIMIT, TERMS, Watcher, dialer, failure, in_thread, listener, play, port_of, succeed, until
+from support.network import LIMIT, Watcher, dialer, failure, in_thread, listener, play, port_of, succeed, until
 
+from blindalign.net import dialling
 from blindalign.net.identity import Identity, client_context
 from blindalign.net.invite import Invite
 
+INVITE = Invite("a", "127.0.0.1:1", False, bytes(32), bytes(range(16)))
 HOST_WITH_FEW_DESCRIPTORS = """
 import resource
 from support.network import *
@@ -119,13 +121,30 @@ def test_a_thousand_connections_keep_no_guest_out_and_leave_descriptors_for_the_
         assert host.communicate(timeout=LIMIT) == (b"", b"") and host.returncode == 0
 
 
-def test_a_guest_sends_nothing_to_another_certificate():
-    def impostor():
-        with Identity.fresh().server_context().wrap_socket(server.accept()[0], server_side=True) as connection:
-            return answer_to(connection, b"")
+def dial_an_impostor(invite: Invite) -> tuple[bytes, str]:
+    """What a server with another certificate hears from the guest, and the guest's error."""
 
-    with socket.create_server(("127.0.0.1", 0)) as server, listener("a") as host:
-        heard = in_thread(impostor)
-        guest = play(dialer(host.invites["a"], via=f"127.0.0.1:{server.getsockname()[1]}"), terms=TERMS)
-        assert isinstance(heard.exception(LIMIT), OSError) or heard.result() == b""
-        assert "another certificate" in failure(guest)
+    def impostor():
+        with contextlib.suppress(OSError):
+            return answer_to(Identity.fresh().server_context().wrap_socket(server.accept()[0], server_side=True), b"")
+        return b""
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        hearing = in_thread(impostor)
+        with dialer(invite.code, via=f"127.0.0.1:{server.getsockname()[1]}") as guest:
+            joining = play(guest)
+            heard = hearing.result(LIMIT)
+            if not heard:
+                joining.exception(LIMIT)
+        return heard, failure(joining)
+
+
+def test_a_guest_sends_nothing_to_another_certificate():
+    heard, error = dial_an_impostor(INVITE)
+    assert heard == b"" and "another certificate" in error
+
+
+def test_without_the_pin_the_impostor_would_hear_the_secret(monkeypatch):
+    monkeypatch.setattr(dialling, "pin_of", lambda certificate: INVITE.pin)
+    heard, _ = dial_an_impostor(INVITE)
+    assert INVITE.secret.hex().encode() in heard

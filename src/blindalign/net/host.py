@@ -3,6 +3,7 @@
 import asyncio
 import hmac
 import os
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from http import HTTPStatus
@@ -42,6 +43,8 @@ if TYPE_CHECKING:
     from blindalign.net.session import Session
 
 _LOOK_SECONDS = 0.1
+# Longer than the gap between two heartbeats.
+_FRESH_SECONDS = 0.5
 
 
 @dataclass
@@ -220,6 +223,7 @@ class Listener(Lobby):
     def _commit(self, session: "Session") -> None:
         with self._monitor.changed:
             self._wait_for_guests()
+            self._wait_for_signs_of_life()
             for guest, seat in self._seats.items():
                 flow = session.flows[guest]
                 flow.require_all_read()
@@ -230,6 +234,16 @@ class Listener(Lobby):
 
     def _wait_for_guests(self) -> None:
         self._monitor.wait(lambda: not self._behind(), self._behind)
+        self.check()
+
+    def _wait_for_signs_of_life(self) -> None:
+        """A guest may have been lost, or have given up, since it was done. With healthy links this does not wait."""
+        since = time.monotonic() - _FRESH_SECONDS
+
+        def quiet() -> list[str]:
+            return [guest for guest, seat in self._seats.items() if seat.link.heard < since]
+
+        self._monitor.wait(lambda: not quiet(), quiet)
         self.check()
 
     def _absent(self) -> list[str]:

@@ -104,7 +104,6 @@ class Link(asyncio.BufferedProtocol):
         return self._buffer
 
     def buffer_updated(self, nbytes: int) -> None:
-        self.heard = time.monotonic()
         try:
             self._websocket.receive_data(self._buffer[:nbytes])  # type: ignore[arg-type]
             for frame in self._websocket.events_received():
@@ -118,6 +117,8 @@ class Link(asyncio.BufferedProtocol):
             self._owner.on_error(self, error)
             if self._websocket.close_expected():
                 self.close()
+        # Last, so that whoever finds the peer newly heard also finds all that it said.
+        self.heard = time.monotonic()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._lose("lost")
@@ -166,8 +167,9 @@ class Link(asyncio.BufferedProtocol):
             self.close()
             return
         if size >= self._frame_bytes:
-            # Large frames cost least, but on a slow link they hold up everything else.
-            self._frame_bytes = min(self._frame_bytes * 5 // 4, LARGEST_FRAME)
+            # Large frames cost least, but on a slow link they hold up everything else. They grow slowly, since
+            # empty buffers make any link look fast for its first megabyte.
+            self._frame_bytes = min(self._frame_bytes * 33 // 32, LARGEST_FRAME)
             self._wake()
         if size:
             self._spoke = time.monotonic()
