@@ -1,0 +1,109 @@
+"""Every kind of run, as its parties' small tables and command lines."""
+
+import csv
+import io
+import json
+import random
+from dataclasses import dataclass
+from pathlib import Path
+
+TABLE, OUT, UNMATCHED, MODEL, REPORT = "table.csv", "out.csv", "unmatched.csv", "model.json", "report.json"
+PREPARED, CACHE = "prepared", "cache"
+_HOLDERS = ["host", "telco", "shop"]
+
+
+@dataclass(frozen=True)
+class Mode:
+    """The first party is the centre."""
+
+    parties: tuple[str, ...]
+    protocol: str | None
+    reveal: str = "common"
+    prepared: bool = False
+
+    @property
+    def centre(self) -> str:
+        return self.parties[0]
+
+    @property
+    def guests(self) -> tuple[str, ...]:
+        return self.parties[1:]
+
+    @property
+    def holders(self) -> list[str]:
+        return [name for name in self.parties if name in _HOLDERS]
+
+    @property
+    def trains(self) -> bool:
+        return self.protocol is None
+
+    def outputs(self, name: str) -> list[str]:
+        if self.trains:
+            return [MODEL]
+        return [OUT, UNMATCHED] if name in _HOLDERS and self.reveal != "count" else []
+
+    def words(self, name: str) -> list[str]:
+        """The command, to be run in the party's folder, but for a guest's invite."""
+        words = ["--report", REPORT]
+        if name == self.centre:
+            words += ["--invite-dir", "../invites", *(f"--guest={guest}" for guest in self.guests)]
+        if self.trains and name == self.centre:
+            return ["train", "coordinate", "--model", "logistic", "--out", MODEL, *words]
+        if self.trains:
+            return ["train", "join", TABLE, "--label", "label", "--ignore", "id", "--out", MODEL, *words]
+        words += ["--protocol", self.protocol, "--reveal", self.reveal]
+        if name not in _HOLDERS:
+            return ["coordinate", *words]
+        if self.outputs(name):
+            words += ["--out", OUT, "--unmatched", UNMATCHED]
+        if self.prepared:
+            words += ["--prepared", PREPARED] if name == self.centre else ["--cache", CACHE]
+        return ["host" if name == self.centre else "join", TABLE, "--key", "id", *words]
+
+    def write_table(self, name: str, folder: Path, rows: int) -> None:
+        """Tables of different sizes, in which every pair shares keys that the third lacks."""
+        chance, size = random.Random(name), rows + rows // 4 * _HOLDERS.index(name)
+        lines = ["id,amount,label"]
+        for number in chance.sample(range(2 * rows), size):
+            amount = chance.gauss(0, 1)
+            lines.append(f"key{number},{amount:.3f},{int(amount + chance.gauss(0, 1) > 0)}")
+        (folder / TABLE).write_text("\n".join(lines) + "\n")
+
+    def check_result(self, folder: Path) -> None:
+        """Compare a finished run with a plain set intersection, or its model with how the labels were drawn."""
+        if self.trains:
+            [model] = {(folder / name / MODEL).read_text() for name in self.parties}
+            assert json.loads(model)["coef"][0] > 0.5
+            return
+        tables = {name: _rows(folder / name / TABLE) for name in self.holders}
+        common = set.intersection(*({row[0] for row in rows} for rows in tables.values()))
+        orders = set()
+        for name, rows in tables.items():
+            assert json.loads((folder / name / REPORT).read_text())["common"] == len(common) > 0
+            if self.outputs(name):
+                aligned = _rows(folder / name / OUT)
+                assert sorted(aligned) == sorted(row for row in rows if row[0] in common)
+                assert _rows(folder / name / UNMATCHED) == [row for row in rows if row[0] not in common]
+                orders.add(tuple(row[0] for row in aligned))
+        assert len(orders) <= 1
+
+
+def _rows(path: Path) -> list[list[str]]:
+    return list(csv.reader(io.StringIO(path.read_text())))[1:]
+
+
+_TWO, _THREE, _COORDINATED = ("host", "telco"), ("host", "telco", "shop"), ("coordinator", "telco", "shop")
+MODES = {
+    "vole": Mode(_TWO, "vole"),
+    "vole-three": Mode(_THREE, "vole"),
+    "rsa": Mode(_TWO, "rsa"),
+    "rsa-three": Mode(_THREE, "rsa"),
+    "ecdh": Mode(_TWO, "ecdh"),
+    "ecdh-three": Mode(_THREE, "ecdh"),
+    "bloom": Mode(_COORDINATED, "bloom"),
+    "pairwise": Mode(_THREE, "vole", "pairwise"),
+    "count": Mode(_TWO, "ecdh", "count"),
+    "bloom-count": Mode(_COORDINATED, "bloom", "count"),
+    "prepared": Mode(_TWO, "ecdh", prepared=True),
+    "training": Mode(_COORDINATED, None),
+}
