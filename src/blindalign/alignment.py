@@ -40,7 +40,7 @@ def align(
         stack.enter_context(announcing_compilation(progress.note))
         outputs = stack.enter_context(Outputs(job.outputs, source, sample_index=keeps_repeats)) if source else None
         prepared = _open_prepared(job)
-        engine = stack.enter_context(open_engine(job.engine))
+        engine = stack.enter_context(open_engine(job.engine, progress))
         engine.check = lobby.check
         progress.table_opened()
         lobby.arrive(report.terms)
@@ -78,7 +78,7 @@ def prepare(source: Source, job: Job, folder: Path, lookups: int, progress: Prog
     from blindalign.protocols import prepared_folder, preparing
 
     prepared_folder.check_target(folder, job.outputs.force)
-    with announcing_compilation(progress.note), open_engine(job.engine) as engine:
+    with announcing_compilation(progress.note), open_engine(job.engine, progress) as engine:
         keys = _read(source, job, engine, progress, Report())[1].keys
         preparing.prepare(engine, keys, job.protocol, key_terms(job.keys), lookups, folder, job.outputs.force, progress)
         return keys.size
