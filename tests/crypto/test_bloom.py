@@ -4,6 +4,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+from support.arrays import random_words
 
 from blindalign.crypto import aes, bloom
 from blindalign.errors import PeerError
@@ -12,7 +13,7 @@ KEY = bytes(range(16))
 
 
 def random_values(count, seed=0):
-    return np.random.default_rng(seed).integers(0, 2**64, (count, 2), np.uint64)
+    return random_words(count, 2, seed=seed)
 
 
 def positions_slowly(shape, value):

@@ -9,6 +9,7 @@ import pytest
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import padding
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPublicNumbers
+from support.arrays import random_words, read_only
 
 from blindalign.crypto import elements, rsa
 from blindalign.crypto.elements import split, to_numbers, to_rows
@@ -29,12 +30,7 @@ def key():
 
 
 def random_digests(count):
-    return read_only(np.random.default_rng(0).integers(0, 2**64, (count, 2), np.uint64))
-
-
-def read_only(array):
-    array.flags.writeable = False
-    return array
+    return read_only(random_words(count, 2))
 
 
 @pytest.mark.parametrize(("bits", "count"), [(2048, 0), (2048, 1), (2048, 20), (3072, 10)])

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
+from support.arrays import random_words, read_only
 
 from blindalign.crypto import elements, x25519
 from blindalign.crypto.elements import split, to_numbers, to_rows
@@ -44,12 +45,7 @@ def small_chunks(monkeypatch):
 
 
 def random_digests(count):
-    return read_only(np.random.default_rng(0).integers(0, 2**64, (count, 2), np.uint64))
-
-
-def read_only(array):
-    array.flags.writeable = False
-    return array
+    return read_only(random_words(count, 2))
 
 
 def is_on_twist(u):

@@ -118,8 +118,8 @@ def _product(modulus: int, a: np.ndarray, b: np.ndarray, c: np.ndarray | None = 
 
 
 @lru_cache(16)
-def _prepared(modulus: int) -> tuple[np.ndarray, np.uint64]:
-    return constant(modulus, modulus), _U(pow(-modulus, -1, 1 << LIMB_BITS))
+def _prepared(modulus: int) -> tuple[np.ndarray, int]:
+    return constant(modulus, modulus), pow(-modulus, -1, 1 << LIMB_BITS)
 
 
 @step
@@ -147,7 +147,7 @@ def _multiply_add(
             for i in range(max(0, column - size + 1), min(column + 1, wide)):
                 total = total + (limb(a, at_a + i) * limb(b, at_b + column - i) + limb(m, i) * limb(n, column - i))
             if column < wide:
-                digit = (total & LIMB_MASK) * (minus_inverse & LIMB_MASK) & LIMB_MASK
+                digit = (total & LIMB_MASK) * (_U(minus_inverse) & LIMB_MASK) & LIMB_MASK
                 store(m, 8 * column, digit)
                 total = total + digit * limb(n, 0)
             else:

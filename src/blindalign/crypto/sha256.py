@@ -24,12 +24,13 @@ def whole_digests(bits: int, prefix: bytes, rows: np.ndarray) -> np.ndarray:
 
 def _digests(bits: int, words: int, label: bytes, data: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     data, offsets = np.ascontiguousarray(data, np.uint8), np.ascontiguousarray(offsets, np.int64)
-    if offsets[0] < 0 or offsets[-1] > len(data):
+    if offsets.min() < 0 or offsets.max() > len(data):
         raise ValueError("offsets outside the data")
     digests = np.zeros((len(offsets) - 1, words), np.uint64)
-    calls = [openssl.functions[f"SHA{bits}_{name}"] for name in ("Init", "Update", "Final")]
+    begin, update, finish = [openssl.functions[f"SHA{bits}_{name}"] for name in ("Init", "Update", "Final")]
     state, result = np.zeros((2, 32), np.uint64)
-    openssl.require(_hash_rows(*calls, np.frombuffer(label, np.uint8), data, offsets, state, result, digests))
+    prefix = np.frombuffer(label, np.uint8)
+    openssl.require(_hash_rows(begin, update, finish, prefix, data, offsets, state, result, digests))
     return digests
 
 

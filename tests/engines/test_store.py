@@ -1,0 +1,94 @@
+import os
+import resource
+import stat
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from support.arrays import random_words
+
+from blindalign.engines.store import Spilled, Store
+from blindalign.errors import InputError
+
+
+@dataclass
+class Bundle:
+    name: str
+    arrays: list
+    nbytes: int = 2000
+
+
+@pytest.fixture
+def store(tmp_path):
+    with closing(Store(1000, tmp_path)) as store:
+        yield store
+
+
+def test_values_spill_past_the_budget_and_freeing_one_makes_room(store):
+    held = [store.hold(random_words(50), spill=True) for _ in range(3)]
+    assert [isinstance(value, Spilled) for value in held] == [False, False, True]
+    del held[0]
+    held += [store.hold(random_words(50), spill=True) for _ in range(2)]
+    assert [isinstance(value, Spilled) for value in held] == [False, True, False, True]
+
+
+def test_only_values_that_may_spill_do(store):
+    large, sizeless = random_words(1000), list(range(1000))
+    assert store.hold(large, spill=False).load() is large
+    assert store.hold(sizeless, spill=True).load() is sizeless
+
+
+def test_a_spilled_value_comes_back_whole_every_time(store):
+    words = random_words(100, 3)
+    arrays = [words, words[:0], words[::2, 1], words.T, words.astype(">u2")]
+    held = store.hold(Bundle("name", arrays), spill=True)
+    assert isinstance(held, Spilled)
+    for loaded in (held.load(), held.load()):
+        assert loaded.name == "name"
+        for got, wanted in zip(loaded.arrays, arrays, strict=True):
+            np.testing.assert_array_equal(got, wanted, strict=True)
+
+
+def test_threads_spill_and_load_at_once(store):
+    def survives(seed):
+        return np.array_equal(store.hold(random_words(5000, seed=seed), True).load(), random_words(5000, seed=seed))
+
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(survives, range(200)))
+
+
+def test_the_file_has_no_name_and_only_its_owner_may_read_it(store, tmp_path):
+    store.hold(random_words(1000), spill=True)
+    status = os.fstat(store._file.fileno())
+    assert (status.st_size, status.st_nlink, stat.S_IMODE(status.st_mode)) == (8000, 0, 0o600)
+    assert not list(tmp_path.iterdir())
+    store.close()
+    assert store._file.closed
+
+
+@pytest.mark.parametrize("name", ["missing", "a file"])
+def test_a_folder_that_was_asked_for_and_cannot_be_written_is_refused_at_once(tmp_path, name):
+    (tmp_path / "a file").touch()
+    with pytest.raises(InputError, match=f"(?s){name}.*--temp-dir"):
+        Store(1000, tmp_path / name)
+
+
+def test_the_default_folder_matters_only_once_something_spills(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "missing"))
+    store = Store(1000, None)
+    store.hold(random_words(10), spill=True)
+    with pytest.raises(InputError, match="--temp-dir"):
+        store.hold(random_words(1000), spill=True)
+
+
+def test_running_out_of_room_says_how_much_is_needed(store):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10**6, limits[1]))
+    try:
+        with pytest.raises(InputError, match=r"(?s)at least 3 MB.*--temp-dir.*--memory"):
+            store.hold(np.zeros(2_500_000, np.uint8), spill=True)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
