@@ -21,7 +21,7 @@ def counter_blocks(words: int, nonce: int) -> np.ndarray:
     return blocks.view(np.uint64).reshape(-1)
 
 
-def _apply(key: bytes, mode: modes.Mode, data: np.ndarray) -> np.ndarray:
+def _apply(key: bytes, mode: modes.ECB | modes.CTR, data: np.ndarray) -> np.ndarray:
     out = np.empty(data.nbytes + 16, np.uint8)
     flat = np.ascontiguousarray(data).reshape(-1).view(np.uint8)
     if Cipher(algorithms.AES(key), mode).encryptor().update_into(flat.data, out.data) != data.nbytes:

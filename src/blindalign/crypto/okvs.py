@@ -24,10 +24,10 @@ def table_size(keys: int) -> int:
 def encode(key: bytes, digests: np.ndarray, values: np.ndarray, noise: np.ndarray) -> np.ndarray:
     """A table that decodes each digest to its value. `noise` is (size, 2) random words, which the free words keep."""
     size = len(noise)
-    order, starts, bands = _rows(key, digests, size)
+    order, starts, (low, high) = _rows(key, digests, size)
     # One row a pivot: its 256 bits from the pivot on, and its value.
     system = np.zeros((size, 6), _U)
-    if not _eliminate(starts, *bands, sorting.take(values, order), system):
+    if not _eliminate(starts, low, high, sorting.take(values, order), system):
         raise EncodingFailed("The keys could not be encoded, which happens less than once in 2^40 runs. Run it again.")
     table = _padded(noise)
     _substitute(system, table, _empty_sums(table))
@@ -35,9 +35,9 @@ def encode(key: bytes, digests: np.ndarray, values: np.ndarray, noise: np.ndarra
 
 
 def decode(key: bytes, digests: np.ndarray, table: np.ndarray) -> np.ndarray:
-    order, starts, bands = _rows(key, digests, len(table))
+    order, starts, (low, high) = _rows(key, digests, len(table))
     values, table = np.empty((len(digests), 2), _U), _padded(table)
-    _decode(order, starts, *bands, table, _empty_sums(table), values)
+    _decode(order, starts, low, high, table, _empty_sums(table), values)
     return values
 
 
@@ -82,7 +82,7 @@ def _tabulate(table: np.ndarray, sums: np.ndarray, group: int) -> None:
 
 
 @step
-def _add_selected(sums: np.ndarray, group: int, band: tuple, total: np.ndarray) -> np.ndarray:
+def _add_selected(sums: np.ndarray, group: int | np.int64, band: tuple, total: np.ndarray) -> np.ndarray:
     """`total` XOR the words that the band's 256 bits select, from word 4 * group on."""
     at = 32 * group
     for bits in band:

@@ -45,7 +45,7 @@ class Pair:
 
 
 def ask(pair: Pair, bucket: int, digests: np.ndarray, seed: bytes) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]:
-    """The correction planes for the holder, and the tables P and T to keep. `seed` is secret and for this call alone."""
+    """The correction planes for the holder, and the tables P and T to keep. `seed` is secret and serves one call."""
     p = aes.stream(seed, 2 * pair.words).reshape(-1, 2)
     p[:-EXTRA_WORDS] = okvs.encode(pair.key("vole rows"), digests, _h1(pair, digests), p[:-EXTRA_WORDS])
     codewords = linear.apply(linear.byte_tables(linear.bch_generator()), p[:, 0])
