@@ -77,6 +77,10 @@ class Engine(ABC):
             # Lanes that wait for a peer end when the failed session closes, which comes after this.
             pool.shutdown(wait=False, cancel_futures=True)
 
+    def each_light(self, lane: Callable[[Item], T], items: Iterable[Item], width: int) -> Iterator[T]:
+        """`each`, for lanes whose tasks are alike and take milliseconds. A cluster runs several lanes' tasks as one."""
+        return self.each(lane, items, width)
+
     def __enter__(self) -> Self:
         return self
 

@@ -2,10 +2,12 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, wait
 from contextlib import ExitStack, contextmanager
+from itertools import islice, repeat
 from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 import ray
 from ray import exceptions
@@ -13,14 +15,21 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from blindalign.engines.base import Engine, Ref
 from blindalign.engines.ray_cluster import connected
-from blindalign.engines.ray_worker import Failure, Slot, other_release, perform, release
+from blindalign.engines.ray_gangs import Gang
+from blindalign.engines.ray_worker import Call, Slot, other_release, perform, release, unwrapped
 from blindalign.errors import InputError
 from blindalign.options import EngineOptions
 
 T = TypeVar("T")
+Item = TypeVar("Item")
+_Gang = Gang[Call, list[Ref[Any]]]
 
 #: How long a run waits for a new node once every worker is gone.
 DESERTED_SECONDS = 120
+#: Fewer than the buckets that any peer has in flight, or each gang would wait its patience out.
+_GANG, _GANG_PATIENCE = 4, 1
+#: Each lane holds a message, and more than these would not make one driver faster.
+_MOST_LANES = 192
 _TASK_OPTIONS: dict[str, Any] = {
     # Remaking a lost result counts as a retry too.
     "max_retries": 8,
@@ -41,6 +50,9 @@ class RayEngine(Engine):
         self._lock = threading.Lock()
         self._open = True
         self._functions: dict[int, Any] = {}
+        self._lane = threading.local()
+        # The members of a gang share one fetch.
+        self._fetching: WeakValueDictionary[Any, Future[Any]] = WeakValueDictionary()
         self._workers_seen = time.monotonic()
         with ExitStack() as stack:
             stack.enter_context(connected(options))
@@ -53,44 +65,64 @@ class RayEngine(Engine):
             self._stack = stack.pop_all()
 
     def submit(self, task: Callable[..., T], *args: Any) -> Ref[T]:
-        return self._start(None, task, args)[0]
+        return self._start(Call(task, list(args), None))[0]
 
     def split(self, count: int, task: Callable[..., Sequence[Any]], *args: Any, spill: bool = False) -> list[Ref[Any]]:
-        return self._start(count, task, args)
+        return self._start(Call(task, list(args), count))
 
     def put(self, value: T, spill: bool = False) -> Ref[T]:
         with self._calling_ray():
-            return Ref(ray.put(value))
+            return Ref((ray.put((value,)), 0))
 
     def get(self, ref: Ref[T]) -> T:
+        stored, member = ref.handle
         with self._calling_ray():
-            future: Future[Any] = ref.handle.future()
+            future = self._fetching.get(stored) or self._fetching.setdefault(stored, stored.future())
         while not wait([future], 0.5).done:
             self.check()
             self._check_workers()
         if error := future.exception():
             raise _in_plain_words(error)
-        value = future.result()
-        if isinstance(value, Failure):
-            raise value.error
-        return value
+        return unwrapped(future.result()[member])
+
+    def each_light(self, lane: Callable[[Item], T], items: Iterable[Item], width: int) -> Iterator[T]:
+        def enlisted() -> Iterator[tuple[_Gang, Item]]:
+            rest = iter(items)
+            while members := list(islice(rest, _GANG)):
+                yield from zip(repeat(Gang(len(members), self._launch, _GANG_PATIENCE)), members)
+
+        def member(pair: tuple[_Gang, Item]) -> T:
+            self._lane.gang, item = pair
+            try:
+                return lane(item)
+            finally:
+                self._lane.gang.leave()
+
+        return self.each(member, enlisted(), min(_GANG * width, _MOST_LANES))
 
     def close(self) -> None:
         with self._lock:
             self._open = False
         self._stack.close()
 
-    def _start(self, count: int | None, task: Callable[..., Any], args: Sequence[Any]) -> list[Ref[Any]]:
-        # Ray waits for, fetches and schedules by only those references that are arguments themselves.
-        handles: list[Any] = []
-        call = _with_slots(list(args), handles)
-        returns = count or 1
+    def _start(self, call: Call) -> list[Ref[Any]]:
         self.check()
+        gang: _Gang | None = getattr(self._lane, "gang", None)
+        return gang.call(call) if gang else self._launch([call])[0]
+
+    def _launch(self, calls: list[Call]) -> list[list[Ref[Any]]]:
+        """One Ray task for all the calls. A Ref's handle is a stored tuple and a place in it."""
+        # Ray waits for, fetches and schedules by only those references that are arguments themselves.
+        needed: dict[Any, int] = {}
+        calls = [Call(call.task, _with_slots(call.args, needed), call.count) for call in calls]
+        counts = [call.count or 1 for call in calls]
+        returns = max(counts)
         with self._calling_ray():
             if returns not in self._functions:
                 self._functions[returns] = self._perform.options(num_returns=returns)
-            results = self._functions[returns].remote(release(), count, task, call, *handles)
-        return [Ref(handle) for handle in (results if returns > 1 else [results])]
+            results = self._functions[returns].remote(release(), calls, *needed)
+        results = results if returns > 1 else [results]
+        return [[Ref((stored, member)) for stored in results[:count]] for member, count in enumerate(counts)]
 
     @contextmanager
     def _calling_ray(self) -> Iterator[None]:
@@ -118,28 +150,28 @@ class RayEngine(Engine):
 
     def _check_releases(self, nodes: list[dict[str, Any]]) -> None:
         # A local function travels as code, so it also runs where blindalign is missing.
-        def installed() -> str:
+        def installed() -> tuple[str]:
             try:
                 from blindalign.engines import ray_worker
 
-                return ray_worker.release()
+                return (ray_worker.release(),)
             except ImportError:
-                return "no complete blindalign"
+                return ("no complete blindalign",)
 
         probe = ray.remote(**_TASK_OPTIONS)(installed)
         places = [NodeAffinitySchedulingStrategy(node["NodeID"], soft=True) for node in nodes]
-        answers = [Ref[str](probe.options(scheduling_strategy=place).remote()) for place in places]
+        answers = [Ref[str]((probe.options(scheduling_strategy=place).remote(), 0)) for place in places]
         for node, answer in zip(nodes, answers, strict=True):
             if (theirs := self.get(answer)) != release():
                 raise other_release(node["NodeName"], theirs, release())
 
 
-def _with_slots(argument: Any, handles: list[Any]) -> Any:
+def _with_slots(argument: Any, needed: dict[Any, int]) -> Any:
     if isinstance(argument, list):
-        return [_with_slots(item, handles) for item in argument]
+        return [_with_slots(item, needed) for item in argument]
     if isinstance(argument, Ref):
-        handles.append(argument.handle)
-        return Slot(len(handles) - 1)
+        stored, member = argument.handle
+        return Slot(needed.setdefault(stored, len(needed)), member)
     return argument
 
 

@@ -11,6 +11,7 @@ import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import metadata
+from itertools import zip_longest
 from pathlib import PurePath
 from typing import Any
 
@@ -23,9 +24,18 @@ _LIBRARIES = ("numpy", "phonenumbers", "polars")
 
 @dataclass(frozen=True)
 class Slot:
-    """Stands in a call for the value at this place among those that Ray fetches."""
+    """Stands in a call for one member of one of the values that Ray fetches."""
 
-    index: int
+    value: int
+    member: int
+
+
+@dataclass(frozen=True, repr=False)
+class Call:
+    task: Callable[..., Any]
+    args: list[Any]
+    #: How many results the task returns, if it returns a sequence of them.
+    count: int | None
 
 
 @dataclass(frozen=True)
@@ -47,32 +57,37 @@ def other_release(node: str, theirs: str, ours: str) -> InputError:
     )
 
 
-def perform(driver_release: str, count: int | None, task: Callable[..., Any], args: list[Any], *values: Any) -> Any:
-    """The task's result, or its `count` results, in the form that Ray expects for that many."""
+def perform(driver_release: str, calls: list[Call], *values: tuple[Any, ...]) -> Any:
+    """Ray's result i is a tuple of each call's result i, so that what the driver fetches lies apart from the rest."""
     _silence()
-    failure = next((value for value in values if isinstance(value, Failure)), None)
-    if not failure:
-        try:
-            # A node may have joined since the driver checked them all.
-            if release() != driver_release:
-                raise other_release(socket.gethostname(), release(), driver_release)
-            result = task(*_filled(args, values))
-            if count is None:
-                return result
-            results = tuple(value for value, _ in zip(result, range(count), strict=True))
-            return results if count > 1 else results[0]
-        except BaseException as error:
-            # Ray stops a worker with these, and then retries its task.
-            if isinstance(error, SystemExit | KeyboardInterrupt):
-                raise
-            failure = Failure(_without_cells(error))
-    return (failure,) * count if count and count > 1 else failure
+    results = tuple(zip_longest(*(_results(driver_release, call, values) for call in calls)))
+    return results if len(results) > 1 else results[0]
 
 
-def _filled(argument: Any, values: tuple[Any, ...]) -> Any:
+def _results(driver_release: str, call: Call, values: tuple[tuple[Any, ...], ...]) -> list[Any]:
+    try:
+        # A node may have joined since the driver checked them all.
+        if release() != driver_release:
+            raise other_release(socket.gethostname(), release(), driver_release)
+        result = call.task(*_filled(call.args, values))
+        return [result] if call.count is None else [value for value, _ in zip(result, range(call.count), strict=True)]
+    except (SystemExit, KeyboardInterrupt):
+        # Ray stops a worker with these, and then retries its task.
+        raise
+    except BaseException as error:
+        return [Failure(_without_cells(error))] * (call.count or 1)
+
+
+def _filled(argument: Any, values: tuple[tuple[Any, ...], ...]) -> Any:
     if isinstance(argument, list):
         return [_filled(item, values) for item in argument]
-    return values[argument.index] if isinstance(argument, Slot) else argument
+    return unwrapped(values[argument.value][argument.member]) if isinstance(argument, Slot) else argument
+
+
+def unwrapped(value: Any) -> Any:
+    if isinstance(value, Failure):
+        raise value.error
+    return value
 
 
 def _without_cells(error: BaseException) -> BaseException:

@@ -11,6 +11,9 @@ from blindalign import sorting
 from blindalign.engines import Engine, Ref
 from blindalign.keysets.buckets import Bucket
 
+#: One task marks about this many shards' worth of rows.
+_MARKED_SHARDS = 16
+
 
 @dataclass(frozen=True)
 class Matches:
@@ -85,14 +88,27 @@ def matched_digests(bucket: Bucket, matches: Matches) -> np.ndarray:
 
 def mark_rows(engine: Engine, overlap: Overlap, rows: int, repeats: Sequence[Ref[np.ndarray]]) -> np.ndarray:
     """Bit p % 8 of byte p // 8 is set if row p matched, or if it is among `repeats` and repeats a row that did."""
-    marks = np.zeros(-(-rows // 8), np.uint8)
+    marks = engine.submit(np.zeros, -(-rows // 8), np.uint8)
+    # Each task copies the marks, so each takes many matches.
+    step = max(1, _MARKED_SHARDS * engine.shard_rows * len(overlap.matches) // max(overlap.receipt.count, 1))
+    for start in range(0, len(overlap.matches), step):
+        marks = engine.submit(_mark_matches, marks, overlap.matches[start : start + step])
+    for start in range(0, len(repeats), _MARKED_SHARDS):
+        marks = engine.submit(_mark_repeats, marks, list(repeats[start : start + _MARKED_SHARDS]))
+    return engine.get(marks)
 
-    def mark(positions: np.ndarray) -> None:
+
+def _mark_matches(marks: np.ndarray, buckets: list[Matches]) -> np.ndarray:
+    return _marked(marks, (matches.rows.view(np.int64) for matches in buckets))
+
+
+def _mark_repeats(marks: np.ndarray, repeats: list[np.ndarray]) -> np.ndarray:
+    columns = (pairs.view(np.int64).T for pairs in repeats)
+    return _marked(marks, (rows[marks[originals >> 3] >> (originals & 7) & 1 == 1] for rows, originals in columns))
+
+
+def _marked(marks: np.ndarray, batches: Iterable[np.ndarray]) -> np.ndarray:
+    marks = marks.copy()
+    for positions in batches:
         np.bitwise_or.at(marks, positions >> 3, np.left_shift(np.uint8(1), positions.astype(np.uint8) & np.uint8(7)))
-
-    for matches in overlap.matches:
-        mark(engine.get(matches).rows.view(np.int64))
-    for pairs in map(engine.get, repeats):
-        positions, originals = pairs.view(np.int64).T
-        mark(positions[marks[originals >> 3] >> (originals & 7) & 1 == 1])
     return marks

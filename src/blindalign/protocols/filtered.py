@@ -105,7 +105,7 @@ def _serve_prepared(run: Run, prepared: Prepared, lookups: int) -> Callable[[int
         for guest in needy:
             run.stream(guest, index).send("filter", prepared.filter(index))
 
-    list(run.each_bucket(lane))
+    list(run.each_bucket(lane, holders[0].width))
     return prepared.values
 
 

@@ -57,7 +57,9 @@ class Run:
 
     def each(self, lane: Callable[[Item], T], items: Iterable[Item], width: int | None = None) -> Iterator[T]:
         """Lanes that talk to peers. Both ends take their items in one order, so the oldest can always go on."""
-        return self.engine.each(lane, items, width or self.engine.workers + _SPARE_LANES)
+        if width:
+            return self.engine.each(lane, items, width)
+        return self.engine.each_light(lane, items, self.engine.workers + _SPARE_LANES)
 
     def each_bucket(self, lane: Callable[[int], T], width: int | None = None) -> Iterator[T]:
         return self.each(lane, range(self.bucket_count), width)
