@@ -73,13 +73,13 @@ def align(
         return aligned
 
 
-def prepare(source: Source, job: Job, folder: Path, lookups: int, progress: Progress) -> int:
+def prepare(source: Source, job: Job, folder: Path, lookups: int, progress: Progress, report: Report) -> int:
     """Do a large holder's work once. Returns its number of keys."""
     from blindalign.protocols import prepared_folder, preparing
 
     prepared_folder.check_target(folder, job.outputs.force)
     with announcing_compilation(progress.note), open_engine(job.engine, progress) as engine:
-        keys = _read(source, job, engine, progress, Report())[1].keys
+        keys = _read(source, job, engine, progress, report)[1].keys
         preparing.prepare(engine, keys, job.protocol, key_terms(job.keys), lookups, folder, job.outputs.force, progress)
         return keys.size
 

@@ -93,9 +93,20 @@ def test_nobody_arriving_is_a_peer_error():
 
 
 def test_a_prepared_host_aligns(pool, tmp_path):
-    table = pl.DataFrame({"id": ["a", "b", "c"]})
-    assert blindalign.prepare(table, "id", protocol="ecdh", out=tmp_path / "set", lookups=10_000) == 3
+    table, saved = pl.DataFrame({"id": ["a", "b", "c"]}), tmp_path / "r.json"
+    assert blindalign.prepare(table, "id", protocol="ecdh", out=tmp_path / "set", lookups=10_000, report=saved) == 3
+    assert json.loads(saved.read_text())["rows"] == 3
     with blindalign.Host() as host:
         guest = pool.submit(blindalign.join, host.invites["guest"], ["c", "d"], protocol="ecdh", cache=tmp_path / "c")
         assert list(host.align(table, "id", protocol="ecdh", prepared=tmp_path / "set").rows) == [2]
     assert list(guest.result().rows) == [0]
+
+
+def test_confirm_sees_the_roster_and_a_no_stops_everyone(pool):
+    seen = []
+    with blindalign.Host(confirm=lambda *roster: seen.append(roster)) as host:
+        guest = pool.submit(blindalign.join, host.invites["guest"], ["a"])
+        with pytest.raises(blindalign.PeerError, match="not agreed"):
+            host.align(["a", "b"])
+    assert isinstance(guest.exception(), blindalign.PeerError)
+    assert [list(parties) for parties, _ in seen] == [[("host", 2), ("guest", 1)]]

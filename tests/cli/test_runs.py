@@ -25,7 +25,8 @@ def test_the_printed_line_works_as_typed_and_both_are_told_the_outcome(parties):
     roster = re.search(r"Parties: bank \(3 keys\), telco \(2 keys\)\nFingerprint: .+", host.said)[0]
     assert roster in guest.said
     assert "inspect" not in host.said and "\x1b" not in host.said
-    assert " click\n" in guest.said and " rich\n" not in guest.said
+    imported = {line.split()[-1] for line in guest.said.splitlines() if line.startswith("import time")}
+    assert "numba" in imported and not imported & {"rich", "polars", "scipy.linalg", "pycparser", "phonenumbers"}
 
 
 def test_a_host_whose_table_is_refused_prints_no_invite_but_writes_its_report(parties):
@@ -83,6 +84,7 @@ def test_rehearse_writes_each_table_under_its_name(parties):
     tables = parties.table("a", [1, 2]), parties.table("b", [2, 3])
     run = parties.start("run", "rehearse", *tables, "--key", "id", "--out-dir", "out", "--report", "run.json")
     assert (run.finish(), run.report["common"]) == (0, 1)
+    assert "Wrote 1 row to out/b.csv" in run.said and "Fingerprint" in run.said and "arrived" not in run.said
     assert [(parties.folder / "out" / table.name).read_text() for table in tables] == [
         "id,owner\n2,a\n",
         "id,owner\n2,b\n",

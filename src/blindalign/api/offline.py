@@ -59,6 +59,6 @@ def prepare(
 
         from blindalign import alignment
 
-        keys = alignment.prepare(source, job, folder, checked.get("lookups", DEFAULT_LOOKUPS), progress)
+        keys = alignment.prepare(source, job, folder, checked.get("lookups", DEFAULT_LOOKUPS), progress, report)
         report.parties = [{"name": "host", "keys": keys}]
         return keys

@@ -24,6 +24,20 @@ _WRITTEN_AS = {".txt": ".csv", ".xlsm": ".xlsx"}
 _STOP_SECONDS = 2
 
 
+class _WithoutNotes(Progress):
+    """A centre's news of guests who arrive and leave means nothing when they are all here."""
+
+    def __init__(self, shown: Progress) -> None:
+        super().__init__()
+        self._shown = shown
+
+    def waiting_for(self, names: Sequence[str]) -> None:
+        self._shown.waiting_for(names)
+
+    def roster(self, parties: Sequence[tuple[str, int | None]], fingerprint: str) -> None:
+        self._shown.roster(parties, fingerprint)
+
+
 def rehearse(
     tables: Sequence[Any],
     key: str | Sequence[str] | None = None,
@@ -112,6 +126,8 @@ def _play(
     from blindalign.net.invite import Invite
 
     central = checked.get("protocol") == "bloom"
+    if checked.get("reveal") == "count" and len(tables) > 2 and not central:
+        raise InputError("Counting among three or more parties needs a coordinator. Add --protocol bloom.")
     names = [f"party{number}" for number in range(1, len(tables) + 1)]
     labels = [str(_path_of(table) or f"Table {number}") for number, table in enumerate(tables, 1)]
     checked = checked | {"memory": _share_of_memory(checked, len(tables) + central)}
@@ -135,7 +151,9 @@ def _play(
         # This thread holds every lobby, so that the first failure closes them all and nobody is left waiting.
         with ExitStack() as stack:
             seats = {"guest": names} if central else {"guest": names[1:], "name": names[0]}
-            centre = stack.enter_context(party.listen(seats, Progress() if central else progress, coordinator=central))
+            centre = stack.enter_context(
+                party.listen(seats, Progress() if central else _WithoutNotes(progress), coordinator=central)
+            )
             lobbies = [
                 stack.enter_context(Dialer(Invite.parse(centre.invites[name]), job.network, watcher))
                 if name in centre.invites

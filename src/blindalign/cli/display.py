@@ -77,7 +77,9 @@ class Display(Progress):
                 text += f": {' of '.join(map(size, amounts))}"
             else:
                 text += f": {' of '.join(f'{amount:,}' for amount in amounts)} {self.unit}".rstrip()
-        return f"{text} (waiting for {', '.join(self.awaited)})" if self.awaited else text
+        if not (awaited := ", ".join(self.awaited)):
+            return text
+        return f"Waiting for {awaited}" if text == "Waiting" else f"{text} (waiting for {awaited})"
 
     @contextmanager
     def _paused(self) -> Iterator[None]:

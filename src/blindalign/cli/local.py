@@ -13,7 +13,6 @@ from blindalign.cli.options import require_key
 from blindalign.cli.process import limit_libraries
 from blindalign.cli.summary import summary
 from blindalign.errors import InputError
-from blindalign.options import OutputOptions
 from blindalign.reports.amounts import counted
 from blindalign.settings import check_options
 
@@ -37,10 +36,9 @@ def rehearse(tables: tuple[str, ...], **options: Any) -> None:
         raise InputError("Say where the aligned tables go with --out-dir DIR, or learn only a number: --reveal count.")
     with Display() as display:
         results = api.rehearse(tables, keep=False, progress=display, **options)
-    say(summary(results[0].report, OutputOptions()))
-    for result, path in zip(results, rehearsal.output_paths(tables, options["out_dir"]), strict=True):
-        if path:
-            say(f"Wrote {counted(result.report.common_rows or 0, 'row')} to {path}.")
+    paths = rehearsal.output_paths(tables, options["out_dir"])
+    written = [(result.report, path) for result, path in zip(results, paths, strict=True)]
+    say(summary(results[0].report, written))
 
 
 @command(

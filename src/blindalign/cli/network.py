@@ -11,8 +11,8 @@ from blindalign.cli.options import require_key
 from blindalign.cli.process import limit_libraries
 from blindalign.cli.summary import summary
 from blindalign.errors import InputError
-from blindalign.options import Job, OutputOptions, ProtocolOptions
-from blindalign.settings import check_options, flag, pick
+from blindalign.options import Job, ProtocolOptions
+from blindalign.settings import check_options, flag
 from blindalign.tables.keyspec import key_kinds
 
 _TERMS = groups.PROTOCOL + groups.REVEAL
@@ -65,7 +65,7 @@ def join(table: str, **options: Any) -> None:
         code = read_invite(invite, invite_file)
         with display:
             party.visit(code, table, checked, display, report, keep=False)
-    say(summary(report, pick(OutputOptions, checked)))
+    say(summary(report, [(report, checked.get("out"))], checked.get("unmatched")))
 
 
 @command(
@@ -95,9 +95,9 @@ def invite(coordinator: bool, **options: Any) -> None:
         say(f"Revoked the invite of {name}.")
     if guests:
         files = standing.create(folder, checked.get("address"), list(guests), coordinator=coordinator)
-        say("Send each guest its own file, once:")
+        say("Send each guest its own file, once, to use with `join --invite-file FILE`:")
         say("\n".join(f"  {name}: {files[name]}" for name in guests))
-        say(f"Serve them with `{'coordinate' if coordinator else 'host'} --standing`. Keep the folder secret.")
+        say(f"Serve them with `{'coordinate' if coordinator else 'host'} --standing {folder}`. Keep the folder secret.")
 
 
 def _serve(table: str | None, options: dict[str, Any]) -> None:
@@ -112,7 +112,7 @@ def _serve(table: str | None, options: dict[str, Any]) -> None:
                 hand_out(listener, display, guest_words(job), checked.get("invite_dir"))
             source = None if coordinator else party.open_table(table, checked)
             party.take_part(listener, source, job, display, report, keep=False)
-    say(summary(report, job.outputs))
+    say(summary(report, [(report, job.outputs.out)], job.outputs.unmatched))
 
 
 def _check(options: dict[str, Any], display: Display, *, has_table: bool) -> dict[str, Any]:

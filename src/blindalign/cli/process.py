@@ -16,6 +16,8 @@ from typing import NoReturn
 GRACE_SECONDS = 4
 #: Imports make many objects and little garbage, so a short run is faster without the collector.
 UNCOLLECTED_SECONDS = 2
+#: Numba imports these wherever they are installed, which is slow, and no command uses them.
+UNUSED_MODULES = ("scipy.linalg.cython_blas", "cffi")
 
 
 def run_process(command: Callable[[], int]) -> NoReturn:
@@ -29,6 +31,7 @@ def run_process(command: Callable[[], int]) -> NoReturn:
             raise KeyboardInterrupt
 
     gc.disable()
+    sys.modules.update(dict.fromkeys(UNUSED_MODULES))  # type: ignore[arg-type]
     _steady_streams()
     _silence_libraries()
     try:

@@ -1,7 +1,9 @@
 """What a party is told once its run has succeeded."""
 
+from collections.abc import Iterable
+from pathlib import Path
+
 from blindalign.api.result import overlap
-from blindalign.options import OutputOptions
 from blindalign.reports import Report
 from blindalign.reports.amounts import counted, duration, size
 
@@ -9,21 +11,21 @@ from blindalign.reports.amounts import counted, duration, size
 TINY_SHARE = 0.01
 
 
-def summary(report: Report, outputs: OutputOptions) -> str:
-    lines = [f"Done: {overlap(report)}." if report.common is not None else "Done."]
-    written = report.common_rows or report.common or 0
-    if outputs.out:
-        lines.append(f"Wrote {counted(written, 'row')} to {outputs.out}.")
-    if outputs.unmatched:
-        lines.append(f"Wrote the other {counted((report.rows or 0) - written, 'row')} to {outputs.unmatched}.")
+def summary(report: Report, written: Iterable[tuple[Report, Path | None]], unmatched: Path | None = None) -> str:
+    """`written` has each party's report and aligned file: this party's, or in a rehearsal everyone's."""
+    lines = [f"Done: {overlap(report)}."]
+    lines += [f"Wrote {counted(its.common_rows or 0, 'row')} to {out}." for its, out in written if out]
+    if unmatched:
+        others = (report.rows or 0) - (report.common_rows or 0)
+        lines.append(f"Wrote the other {counted(others, 'row')} to {unmatched}.")
     if report.blank_keys:
         lines.append(f"{counted(report.blank_keys, 'row')} had a blank key, which never matches.")
     if report.duplicate_rows:
         lines.append(f"{counted(report.duplicate_rows, 'row')} repeated the key of another row.")
-    backend = f" on {report.backend}" if report.backend else ""
+    backend = f" (with {report.backend})" if report.backend else ""
     lines.append(
-        f"{report.protocol}{backend} took {duration(report.seconds)}; "
-        f"sent {size(report.bytes_sent)}, received {size(report.bytes_received)}."
+        f"Protocol {report.protocol}{backend}: {duration(report.seconds)} in all, "
+        f"{size(report.bytes_sent)} sent, {size(report.bytes_received)} received."
     )
     if _is_tiny(report):
         lines.append(

@@ -21,6 +21,7 @@ from blindalign.tables.keyspec import KeyPart, key_parts
 from blindalign.tables.numbering import Numbering, RowError, Span
 from blindalign.tables.rows import Rows
 from blindalign.tables.source import Piece, Source
+from blindalign.tables.spreading import pieces_for
 
 Surveyed = tuple[Block, BlockSurvey]
 
@@ -117,7 +118,7 @@ def _load_blocks(
             return error, None
         return span, (Block(rows, digests, 0, span.count), survey)
 
-    for span, loaded in engine.each(lane, source.pieces(engine.block_bytes, engine.remote)):
+    for span, loaded in engine.each(lane, pieces_for(engine, source)):
         start = numbering.rows
         numbering.add(span)
         assert loaded
