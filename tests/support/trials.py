@@ -59,20 +59,29 @@ class Bench:
         return [phase for phase in PHASES if self._parties[name].steps[phase] or phase == "anywhere"]
 
     def run(self, trial: Trial, folder: Path) -> str:
-        """Whether the other parties `stopped`, `finished`, or waited and the victim `came back`. Raises on a breach."""
+        """Whether the run `stopped`, `finished`, or had not begun, so that guests `came back`. Raises on a breach."""
         shutil.copytree(self._inputs, folder)
         with self._stage(folder, trial.timeout) as stage:
             victim = self._strike(stage, trial)
             outcome = self._await_others(stage, trial)
             victim.signal(signal.SIGCONT)
-            stage.finish(trial.victim, patience=PATIENCE if trial.fault == "full" else trial.timeout + SLACK_SECONDS)
-            allowed = [_VICTIMS_CODES[trial.fault]] + [0] * self._may_finish(trial)
-            assert victim.code in allowed, f"wrong exit code: {victim.code} at the victim"
-            self._check_party(victim, folder, may_have_outputs=self._may_finish(trial))
-            if outcome == "came back":
-                stage.start(trial.victim)
+            # A centre that was out of reach before the run began keeps its guests' seats.
+            waits = trial.victim == self.mode.centre and _VICTIMS_CODES[trial.fault] == 3
+            stage.until(
+                lambda: victim.code is not None or (waits and _free_seats(stage) == self.mode.guests),
+                "the victim to stop",
+                trial.timeout + SLACK_SECONDS,
+            )
+            if victim.code is not None:
+                allowed = [_VICTIMS_CODES[trial.fault]] + [0] * self._may_finish(trial)
+                assert victim.code in allowed, f"wrong exit code: {victim.code} at the victim"
+                self._check_party(victim, folder, may_have_outputs=self._may_finish(trial))
+            if stage.parties[self.mode.centre].code is None:
+                assert trial.phase in ("lobby", "anywhere"), "the centre waits for guests that left after the run began"
+                for guest in _free_seats(stage):
+                    stage.start(guest)
                 self._require_success(stage)
-                return outcome
+                return "came back"
         with self._stage(folder) as stage:
             stage.start_all()
             self._require_success(stage)
@@ -109,18 +118,12 @@ class Bench:
             # Nothing is amiss until the victim next writes.
             stage.finish(trial.victim)
         others = [party for name, party in stage.parties.items() if name != trial.victim]
-
-        def seat_is_free() -> bool:
-            return f"{trial.victim} left before the run began" in stage.parties[self.mode.centre].said
-
         stage.until(
-            lambda: seat_is_free() or all(party.code is not None for party in others),
+            lambda: trial.victim in _free_seats(stage) or all(party.code is not None for party in others),
             "the others to stop",
             trial.timeout + SLACK_SECONDS,
         )
-        if seat_is_free():
-            assert trial.phase in ("lobby", "anywhere"), "the centre waits for a guest that left after the run began"
-            return "came back"
+        others = [party for party in others if party.code is not None]
         for party in others:
             assert party.code in [3] + [0] * self._may_finish(trial), f"wrong exit code: {party.code} at {party.name}"
             if party.code:
@@ -168,3 +171,8 @@ class Bench:
             except Exception as error:
                 error.add_note(stage.transcript())
                 raise
+
+
+def _free_seats(stage: Stage) -> tuple[str, ...]:
+    said = stage.parties[stage.mode.centre].said
+    return tuple(guest for guest in stage.mode.guests if f"{guest} left before the run began" in said)
