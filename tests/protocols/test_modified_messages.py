@@ -1,0 +1,107 @@
+"""A wrong message ends the run with an error for all. It never gives a wrong result."""
+
+import numpy as np
+import pytest
+from support.protocols import MODES, Mode, intersection, overlapping, play, random_digests
+
+from blindalign.crypto import bloom
+from blindalign.errors import PeerError
+from blindalign.protocols import sorted_values
+
+
+def replacing(kind, change):
+    return lambda message: change(message.data) if message.kind == kind else None
+
+
+def filled(byte):
+    return lambda data: bytes([byte]) * len(data)
+
+
+def flipped(data):
+    return data[:-1] + bytes([data[-1] ^ 2])
+
+
+def assert_stops(outcome, saying):
+    assert all(isinstance(result, PeerError) for result in outcome.results.values()), outcome.results
+    assert any(saying in str(result) for result in outcome.results.values()), outcome.results
+
+
+VOLE, RSA, ECDH, BLOOM = (Mode(protocol, 2) for protocol in ("vole", "rsa", "ecdh", "bloom"))
+COUNT = Mode("ecdh", 2, "count")
+CASES = [
+    (VOLE, "OT offer", filled(0), "p0 sent an invalid curve point"),
+    (VOLE, "OT choices", filled(0), "p1 sent an invalid curve point"),
+    (VOLE, "trees", flipped, "p0 sent seed trees"),
+    (VOLE, "response", flipped, "p0 failed the consistency check"),
+    (VOLE, "values", filled(255), "p1 sent a malformed list"),
+    (VOLE, "bitmap", filled(255), "could not be confirmed"),
+    (VOLE, "claim", flipped, "could not be confirmed"),
+    (VOLE, "verdict", filled(2), "could not be confirmed"),
+    (RSA, "modulus", lambda data: b"\0" + data[1:], "p0's RSA key does not have the agreed 2048 bits"),
+    (RSA, "modulus", filled(255), "p0's RSA modulus has a small factor"),
+    (RSA, "roots", flipped, "p0 could not prove"),
+    (RSA, "questions", filled(255), "p1 sent an RSA value that is out of range"),
+    (RSA, "answers", flipped, "p0 sent a wrong RSA signature"),
+    (RSA, "filter", filled(255), "p0 sent a Bloom filter with too many bits"),
+    (RSA, "filter", lambda data: data + b"\0", "p0"),
+    (ECDH, "questions", filled(0), "p1 sent a value that is not a valid X25519 point"),
+    (ECDH, "answers", filled(0), "p0 sent a value that is not a valid X25519 point"),
+    (ECDH, "answers", lambda data: data[:-1], "p0"),
+    (ECDH, "counts", filled(255), "p1 announced more common keys"),
+    (ECDH, "list", flipped, "could not be confirmed"),
+    (COUNT, "answers", lambda data: data[:32] * 2 + data[64:], "p0 gave two equal answers"),
+    (COUNT, "number", filled(255), "p1 announced more common keys"),
+    (COUNT, "number", filled(0), "could not be confirmed"),
+    (BLOOM, "group key", lambda data: data[1:] + data[:1], "was altered"),
+    (BLOOM, "filter", filled(255), "p1 sent a Bloom filter with too many bits"),
+    (BLOOM, "list", flipped, "could not be confirmed"),
+    (Mode("vole", 3), "list", flipped, "could not be confirmed"),
+    (Mode("vole", 3), "list", lambda data: data[:16] * 2 + data[32:], "could not be confirmed"),
+]
+
+
+@pytest.mark.parametrize(("mode", "kind", "change", "saying"), CASES, ids=[f"{c[0]}-{c[1]}" for c in CASES])
+def test_a_wrong_message_stops_the_run(mode, kind, change, saying, rng):
+    assert_stops(play(mode, overlapping(rng, [30] * mode.parties, 10), replacing(kind, change)), saying)
+
+
+@pytest.mark.parametrize("mode", MODES, ids=str)
+def test_random_damage_never_gives_parties_different_or_invented_keys(mode):
+    rng = np.random.default_rng(MODES.index(mode))
+    sets = overlapping(rng, [20] * mode.parties, 8, shared=4)
+    for target in rng.choice(len(play(mode, sets).messages), 2, replace=False):
+        countdown = iter(range(target, -1000, -1))
+
+        def damage(message, countdown=countdown):
+            if next(countdown) == 0:
+                data = bytearray(message.data)
+                data[rng.integers(len(data))] ^= 1 << rng.integers(8)
+                return bytes(data)
+
+        results = list(play(mode, sets, damage).results.values())
+        if not all(isinstance(result, PeerError) for result in results):
+            # Damage to a guest's own filter or table is as if it lacked a key, which no protocol can tell.
+            assert all(result == results[-1] for result in results[mode.protocol == "bloom" :])
+            assert results[-1] <= (len(intersection(sets)) if mode.reveal == "count" else intersection(sets))
+
+
+def test_a_guest_that_claims_every_match_is_told_nothing(rng):
+    sets = overlapping(rng, [50, 30, 30], 10)
+    outcome = play(Mode("vole", 3, "pairwise"), sets, replacing("bitmap", filled(255)))
+    assert_stops(outcome, "could not be confirmed")
+    assert not outcome.of_kind("list")
+
+
+def test_announcing_a_held_or_a_missing_digest_looks_the_same_until_the_verdict(rng):
+    sets = overlapping(rng, [30] * 3, 10)
+    for guess in (sets[1][0], random_digests(rng, 1)):
+        outcome = play(Mode("vole", 3), sets, replacing("list", lambda data, guess=guess: data[:-16] + guess.tobytes()))
+        assert_stops(outcome, "could not be confirmed")
+        assert outcome.of_kind("claim")
+
+
+@pytest.mark.parametrize("mode", [VOLE, RSA, ECDH, BLOOM], ids=str)
+def test_a_forced_false_match_is_an_error(mode, monkeypatch, rng):
+    monkeypatch.setattr(sorted_values, "SECURITY_BITS", -6)
+    monkeypatch.setattr(bloom, "shape_for", lambda capacity, lookups: bloom.Shape(4 * 8 * (capacity // 16), 4))
+    assert_stops(play(mode, overlapping(rng, [8000 if mode == VOLE else 300] * 2, 10)), "could not be confirmed")
