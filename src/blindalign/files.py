@@ -5,13 +5,21 @@ import os
 import re
 import secrets
 import shutil
+import subprocess
+import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
 from blindalign.errors import InputError
+
+_SWEEP = """
+import os, shutil, sys
+sys.stdin.read()
+os.unlink(sys.argv[1]) if os.path.isfile(sys.argv[1]) else shutil.rmtree(sys.argv[1], ignore_errors=True)
+"""
 
 
 @contextmanager
@@ -28,32 +36,35 @@ def writing(path: Path) -> Iterator[None]:
 class PendingFile:
     """A file that has no name until it is published, so that not even a killed process leaves it behind."""
 
-    def __init__(self, path: Path, force: bool = False) -> None:
+    def __init__(self, path: Path, force: bool = False, shown: Path | None = None) -> None:
         self.path, self._force = Path(path), force
+        #: What messages call the file.
+        self.shown = shown or self.path
         self._hidden: Path | None = None
-        with writing(self.path):
-            self._check_target()
+        self._cleanup = ExitStack()
+        with writing(self.shown):
+            self.check_target()
             self.file: BinaryIO = os.fdopen(self._create(), "wb")
 
     def write(self, data: Any) -> None:
-        with writing(self.path):
+        with writing(self.shown):
             self.file.write(data)
 
     def start_sync(self) -> None:
         """Have the disk start on what is written so far, so that `sync` finds little left to do."""
         if hasattr(os, "posix_fadvise"):
-            with writing(self.path):
+            with writing(self.shown):
                 os.posix_fadvise(self.file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
     def sync(self) -> None:
-        with writing(self.path):
+        with writing(self.shown):
             self.file.flush()
             os.fsync(self.file.fileno())
 
     def publish(self) -> None:
         self.sync()
-        with writing(self.path):
-            self._check_target()
+        with writing(self.shown):
+            self.check_target()
             if not self._hidden:
                 # A link never replaces a file, so only --force needs the detour through a hidden name.
                 self._hidden = _hidden_name(self.path) if self._force else None
@@ -70,6 +81,12 @@ class PendingFile:
             self.file.close()
         if self._hidden:
             self._hidden.unlink(missing_ok=True)
+        self._cleanup.close()
+
+    def withdraw(self) -> None:
+        """Take back what was published."""
+        with suppress(OSError):
+            self.path.unlink()
 
     def __enter__(self) -> Self:
         return self
@@ -77,7 +94,7 @@ class PendingFile:
     def __exit__(self, *_: object) -> None:
         self.discard()
 
-    def _check_target(self) -> None:
+    def check_target(self) -> None:
         if self.path.exists() and not self.path.is_file():
             raise InputError(f"{self.path} exists and is not an ordinary file. Give the name of a file to write.")
         if os.path.lexists(self.path) and not self._force:
@@ -89,7 +106,9 @@ class PendingFile:
             with suppress(OSError):
                 return os.open(self.path.parent, os.O_TMPFILE | os.O_WRONLY, 0o600)
         self._hidden = _hidden_name(self.path)
-        return os.open(self._hidden, os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0), 0o600)
+        descriptor = os.open(self._hidden, os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0), 0o600)
+        self._cleanup.enter_context(_swept_if_killed(self._hidden))
+        return descriptor
 
 
 def write_private(path: Path, data: bytes | str, force: bool = False) -> None:
@@ -107,14 +126,16 @@ class PendingFolder:
     def __init__(self, path: Path, force: bool = False, only: str | None = None) -> None:
         self.path, self._force, self._only = Path(os.path.realpath(path)), force, only
         with writing(self.path):
-            self._check_target()
+            self.check_target()
             self.folder = Path(tempfile.mkdtemp(".partial", ".blindalign-", self.path.parent))
+            self._cleanup = ExitStack()
+            self._cleanup.enter_context(_swept_if_killed(self.folder))
 
     def publish(self) -> None:
         _sync_folder(self.folder)
         old = _hidden_name(self.path)
         with writing(self.path):
-            self._check_target()
+            self.check_target()
             if self.path.exists():
                 self.path.rename(old)
             try:
@@ -131,6 +152,11 @@ class PendingFolder:
         with suppress(OSError):
             self.folder = self.folder.rename(_hidden_name(self.path))
         shutil.rmtree(self.folder, ignore_errors=True)
+        self._cleanup.close()
+
+    def withdraw(self) -> None:
+        """Take back what was published."""
+        shutil.rmtree(self.path, ignore_errors=True)
 
     def __enter__(self) -> Self:
         return self
@@ -138,7 +164,7 @@ class PendingFolder:
     def __exit__(self, *_: object) -> None:
         self.discard()
 
-    def _check_target(self) -> None:
+    def check_target(self) -> None:
         if not self.path.exists():
             return
         if not self.path.is_dir():
@@ -150,6 +176,32 @@ class PendingFolder:
             raise InputError(f"{self.path} holds other files, which even --force does not delete. Name a new folder.")
         if entries and not self._force:
             raise _exists(self.path)
+
+
+def publish_together(outputs: Sequence[PendingFile | PendingFolder]) -> None:
+    """If one cannot take its name, the others give theirs up."""
+    for output in outputs:
+        with writing(output.path):
+            output.check_target()
+    with ExitStack() as undo:
+        for output in outputs:
+            output.publish()
+            undo.callback(output.withdraw)
+        undo.pop_all()
+
+
+@contextmanager
+def _swept_if_killed(path: Path) -> Iterator[None]:
+    """For what cannot go without a name: a small process waits for this one to die, and then deletes it."""
+    command = [sys.executable, "-I", "-S", "-c", _SWEEP, os.path.abspath(path)]
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
+    ) as sweeper:
+        try:
+            yield
+        finally:
+            sweeper.kill()
 
 
 def _exists(path: Path) -> InputError:

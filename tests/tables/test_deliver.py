@@ -11,7 +11,6 @@ import polars as pl
 import pytest
 import zstandard
 from polars.testing import assert_frame_equal
-
 from support.keys import digest
 from support.tables import csv_rows, deliver, engine_with, frame_of, refusal, saved
 

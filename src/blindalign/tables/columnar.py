@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from os.path import commonprefix
 from pathlib import Path
 from typing import TypeVar
 from urllib.parse import unquote
@@ -96,6 +95,6 @@ class _Slice:
 
 def _partitions(path: Path, root: Path) -> dict[str, str | None]:
     """Values stay text, since the folder's name does not say whether 007 is a number."""
-    shared = len(commonprefix([path.parts, root.expanduser().parts]))
+    shared = max((len(folder.parts) for folder in path.parents if root.expanduser().is_relative_to(folder)), default=0)
     pairs = [map(unquote, folder.split("=", 1)) for folder in path.parts[shared:-1] if "=" in folder[1:]]
     return {name: None if value == "__HIVE_DEFAULT_PARTITION__" else value for name, value in pairs}

@@ -11,6 +11,7 @@ import numpy as np
 
 from blindalign.engines import Engine, Ref
 from blindalign.errors import InputError
+from blindalign.files import publish_together
 from blindalign.options import OutputOptions
 from blindalign.progress import Progress
 from blindalign.tables import ordering
@@ -92,8 +93,7 @@ class Outputs:
         return self._aligned(kept, marks, table.rows) if keep else None
 
     def publish(self) -> None:
-        for target in filter(None, (self._unmatched, self._out)):
-            target.pending.publish()
+        publish_together([target.pending for target in (self._unmatched, self._out) if target])
 
     def __enter__(self) -> Self:
         return self

@@ -2,6 +2,7 @@
 
 import io
 import queue
+import re
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -37,9 +38,9 @@ def as_text(frame: pl.DataFrame, kind: str) -> np.ndarray:
 
 def flattened(column: pl.Series) -> pl.Series:
     """Values that a cell cannot hold become text: bytes in hex, durations as ISO 8601, and nested values as JSON."""
+    column = _for_json(column)
     if column.dtype == pl.Duration:
         return column.dt.to_string("iso")
-    column = _for_json(column)
     if not column.dtype.is_nested():
         return column
     wrapped = column.alias("v").to_frame().to_struct().struct.json_encode()
@@ -47,12 +48,16 @@ def flattened(column: pl.Series) -> pl.Series:
 
 
 def _for_json(column: pl.Series) -> pl.Series:
-    """JSON has no bytes, at any depth."""
+    """JSON has no bytes and none of Arrow's extension types, at any depth."""
     dtype = column.dtype
+    if dtype.is_extension():
+        return _for_json(column.ext.storage())
     if dtype == pl.Binary:
         return column.bin.encode("hex")
-    if "Binary" not in repr(dtype):
+    if not dtype.is_nested() or not re.search("Binary|Extension", repr(dtype)):
         return column
+    if dtype == pl.Map:
+        return _for_json(column.map.entries())
     if isinstance(dtype, pl.Struct):
         fields = pl.DataFrame([_for_json(field) for field in column.struct.unnest()]).to_struct()
         return pl.select(pl.when(column.is_not_null()).then(fields)).to_series().alias(column.name)
@@ -97,7 +102,7 @@ def write_columnar(file: PendingFile, kind: str, frames: Iterable[pl.DataFrame])
     if target.failure:
         raise target.failure
     if sinking.exception():
-        raise InputError(f"A column's type cannot be written to {file.path}. Choose another format.")
+        raise InputError(f"A column's type cannot be written to {file.shown}. Choose another format.")
 
 
 class _Target(io.BytesIO):

@@ -46,6 +46,11 @@ def find_column(columns: Sequence[str], name: str) -> int:
     return found[0]
 
 
+def check_same_columns(columns: Sequence[str], first_columns: Sequence[str], file: object, first: object) -> None:
+    if list(map(fold, columns)) != list(map(fold, first_columns)):
+        raise InputError(f"{file} and {first} differ in their columns. Give every file the same header.")
+
+
 def is_blank(row: Sequence[str]) -> bool:
     return not any(cell.strip() for cell in row)
 

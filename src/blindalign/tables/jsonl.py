@@ -1,8 +1,10 @@
 """JSON Lines as a Source. Lines are kept as they came, so JSON Lines out repeats them exactly."""
 
+import json
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, repeat, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +24,9 @@ from blindalign.tables.values import Kinds, typed_series
 from blindalign.tables.vectors import WIDTH
 
 _OBJECT = msgspec.json.Decoder(dict)
-_UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+_UNREADABLE = (msgspec.DecodeError, ValueError, RecursionError)
+#: Where a line has fewer than one in this many fields, asking every line for every field would be slow.
+_SPARSE = 20
 
 
 @dataclass(eq=False, repr=False)
@@ -30,9 +34,12 @@ class JsonRows(LineRows):
     dtypes: Sequence[Any]
 
     def frame(self, columns: Sequence[int | str] | None = None) -> pl.DataFrame:
-        records = _OBJECT.decode_lines(self.text.data)
+        try:
+            records = _OBJECT.decode_lines(self.text.data)
+        except _UNREADABLE:
+            records = list(map(_record, self.text.tobytes().splitlines()))
         chosen = [(self.names[i], self.dtypes[i]) for i in indices_of(columns, self.names)]
-        return pl.DataFrame([typed_series(name, [row.get(name) for row in records], dtype) for name, dtype in chosen])
+        return pl.DataFrame([typed_series(name, _field(records, name), dtype) for name, dtype in chosen])
 
     def verbatim(self, kind: str, numbers: np.ndarray | None) -> np.ndarray | None:
         if kind != "jsonl":
@@ -57,10 +64,7 @@ class JsonSource(Source):
             parsed = _parsed(lines, span, file)
             numbering.add(parsed if isinstance(parsed, RowError) else span)
             assert isinstance(parsed, list)
-            names = dict.fromkeys(chain.from_iterable(parsed))
-            check_columns(len(kinds.keys() | names.keys()))
-            for name in names:
-                kinds.setdefault(name, Kinds()).observe([record.get(name) for record in parsed])
+            _observe(parsed, kinds)
         if not kinds:
             raise InputError(f"{paths[0]} is empty. Give a table with one JSON object on each line.")
         self._dtypes = [kind.dtype for kind in kinds.values()]
@@ -97,17 +101,45 @@ def _split(text: bytes, origin: Origin) -> tuple[list[bytes], Span]:
     return list(filter(None, lines)), Span(origin, len(lines) - len(blank), blank - np.arange(len(blank)))
 
 
-def _parsed(lines: list[bytes], span: Span, file: TextFile) -> list[dict[str, Any]] | RowError:
-    records: list[dict[str, Any]] = []
+def _field(records: list[dict[str, Any]], name: str) -> list[Any]:
+    return list(map(dict.get, records, repeat(name)))
+
+
+def _observe(records: list[dict[str, Any]], kinds: dict[str, Kinds]) -> None:
+    names = dict.fromkeys(chain.from_iterable(records))
+    check_columns(len(kinds.keys() | names.keys()))
+    for name in names:
+        kinds.setdefault(name, Kinds())
+    if len(names) * len(records) <= _SPARSE * sum(map(len, records)):
+        for name in names:
+            kinds[name].observe(_field(records, name))
+    else:
+        for name, value in chain.from_iterable(map(dict.items, records)):
+            kinds[name].observe([value])
+
+
+def _record(line: bytes) -> dict[str, Any]:
+    """Also takes NaN and Infinity, which are not JSON, but which Python writes."""
     try:
-        for line in lines:
-            if len(line) > ROW_BYTES:
-                break
-            records.append(_OBJECT.decode(line))
-        else:
-            return records
-    except _UNREADABLE:
-        pass
+        return _OBJECT.decode(line)
+    except msgspec.DecodeError:
+        record = json.loads(line.decode())
+    # Unlike msgspec, the standard library lets half a surrogate pair through.
+    json.dumps(record, ensure_ascii=False).encode()
+    return msgspec.convert(record, dict)
+
+
+def _parsed(lines: list[bytes], span: Span, file: TextFile) -> list[dict[str, Any]] | RowError:
+    if max(map(len, lines), default=0) <= ROW_BYTES:
+        with suppress(*_UNREADABLE):
+            return list(map(_OBJECT.decode, lines))
+    records: list[dict[str, Any]] = []
+    with suppress(*_UNREADABLE):
+        for line in takewhile(lambda line: len(line) <= ROW_BYTES, lines):
+            records.append(_record(line))
+    if len(records) == len(lines):
+        return records
+    line = lines[len(records)]
     problem = "is not one whole JSON object.\nJSON Lines has one object on each line, with no array around them."
     problem = TOO_LONG if len(line) > ROW_BYTES else file.bad_bytes if valid_prefix(line) < len(line) else problem
     return RowError(span.origin, span.shown(len(records)), problem)

@@ -10,7 +10,7 @@ COLUMNS = 50_000
 #: The header must lie within both of these, from the top of the file.
 HEAD_ROWS = 100
 HEAD_BYTES = 2 << 20
-WORKBOOK_BYTES = 1 << 30
+WORKBOOK_BYTES = 2 * 10**9
 #: A sheet is held as a full rectangle, empty cells included.
 WORKBOOK_CELLS = 30_000_000
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from blindalign.tables.rows import Rows, indices_of
-from blindalign.tables.text_kernels import column_cells, frozen, gather, number_lines
+from blindalign.tables.text_kernels import column_cells, gather, number_lines
 from blindalign.tables.vectors import WIDTH
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ class LineRows(Rows):
         offsets = np.zeros(len(starts) + 1, np.int64)
         np.cumsum(self.offsets[1:].take(indices) - starts, out=offsets[1:])
         data = padded(offsets[-1])
-        gather(frozen(self.data), starts, offsets, data)
+        gather(self.data, starts, offsets, data)
         return replace(self, data=data, offsets=offsets)
 
     def followed_by(self, others: Sequence[Self]) -> Self:
@@ -55,7 +55,7 @@ class TextRows(LineRows):
 
     def text_column(self, column: int) -> tuple[np.ndarray, np.ndarray]:
         cells, ends = padded(self.offsets[-1]), np.empty(len(self.offsets), np.int64)
-        column_cells(frozen(self.data), frozen(self.offsets), range(len(self.names))[column], cells, ends)
+        column_cells(self.data, self.offsets, range(len(self.names))[column], cells, ends)
         return cells[: ends[-1]], ends
 
     def frame(self, columns: Sequence[int | str] | None = None) -> "pl.DataFrame":
@@ -76,7 +76,7 @@ class TextRows(LineRows):
             return self.text
         assert len(numbers) == len(self)
         text = padded(self.offsets[-1] + 20 * len(self))
-        return text[: number_lines(frozen(self.data), frozen(self.offsets), frozen(numbers), text)]
+        return text[: number_lines(self.data, self.offsets, numbers, text)]
 
 
 def padded(size: int) -> np.ndarray:

@@ -2,8 +2,9 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -15,6 +16,8 @@ from blindalign.tables.numbering import Origin, Span
 from blindalign.tables.rows import Rows, indices_of
 from blindalign.tables.source import Source
 from blindalign.tables.values import Kinds, typed_series
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,8 @@ class ObjectSource(Source):
     in_memory = True
 
     def __init__(self, table: Any, wanted: Sequence[str]) -> None:
-        table = table.collect() if isinstance(table, pl.LazyFrame) else table
+        if isinstance(table, pl.LazyFrame):
+            table = _or_refuse(table.collect, "The lazy frame fails. Call its collect() yourself to see why.")
         self._view = view = _view(table)
         self._count = len(table)
         self._converted: dict[int, pl.Series] = {}
@@ -56,7 +60,12 @@ class ObjectSource(Source):
         # The whole column at once, so that every block agrees on its type.
         with self._lock:
             if column not in self._converted:
-                self._converted[column] = self._view.column(column).alias(self.names[column])
+                name = self.names[column]
+                refusal = (
+                    f"The column {name!r} holds text that is not valid Unicode, times of mixed zones, "
+                    "or a type that Arrow lacks. Convert it first."
+                )
+                self._converted[column] = _or_refuse(lambda: self._view.column(column), refusal).alias(name)
             return self._converted[column]
 
 
@@ -89,6 +98,13 @@ class _Stretch(Rows):
         rows = FrameRows(self.frame())
         rows.span = self.span
         return rows.__reduce__()
+
+
+def _or_refuse(make: Callable[[], T], refusal: str) -> T:
+    # A library's message may quote a cell, so it is not even kept as the context.
+    with suppress(TypeError, ValueError, NotImplementedError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
+        return make()
+    raise InputError(refusal)
 
 
 def _view(table: Any) -> _View:
@@ -159,7 +175,7 @@ def _from_pandas(column: Any) -> pl.Series:
     if isinstance(column.dtype, pd.CategoricalDtype) and not pd.api.types.is_string_dtype(column.cat.categories):
         codes = pl.Series(column.cat.codes.to_numpy(np.int64)).replace(-1, None)
         return _from_pandas(column.cat.categories).gather(codes)
-    return pl.from_pandas(column)
+    return pl.Series(column)
 
 
 def _from_array(array: np.ndarray) -> pl.Series:
@@ -172,18 +188,12 @@ def _from_array(array: np.ndarray) -> pl.Series:
 
 def _from_values(values: list[Any]) -> pl.Series:
     types = set(map(type, values))
-    if not types <= {str, int, type(None)}:
+    if not types <= {str, int, float, type(None)}:
         values = [_unwrapped(value) for value in values]
         types = set(map(type, values))
-    dtype = Kinds().observe(values).dtype
-    names = {kind.__name__ for kind in types} - {"NoneType"}
-    try:
-        if names in ({"datetime"}, {"Timestamp"}):
-            return pl.Series(values)
-        return typed_series("", values, dtype)
-    except (UnicodeError, TypeError, ValueError, pl.exceptions.PolarsError):
-        pass
-    raise InputError("A column holds text that is not valid Unicode, or times of mixed zones. Convert it first.")
+    if {kind.__name__ for kind in types} - {"NoneType"} in ({"datetime"}, {"Timestamp"}):
+        return pl.Series(values)
+    return typed_series("", values, Kinds().observe(values).dtype)
 
 
 def _unwrapped(value: Any) -> Any:

@@ -112,9 +112,9 @@ def _open(table: Any, read: ReadOptions, wanted: Sequence[str]) -> Source:
     if read.sheet is not None and kind != "excel":
         raise InputError(f"--sheet is for workbooks, and {paths[0]} is not one. Leave it out.")
     if kind == "excel":
-        from blindalign.tables.excel import open_workbook
+        from blindalign.tables.excel import WorkbookSource
 
-        return open_workbook(paths, read, wanted)
+        return WorkbookSource(paths, read, wanted)
     if kind in ("parquet", "ipc"):
         from blindalign.tables.columnar import ColumnarSource
 

@@ -19,7 +19,7 @@ _ZSTD = (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")
 _UTF16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 # Bytes that do not fit become a lone surrogate. That is invalid UTF-8 too, which the row's parser reports.
-codecs.register_error("blindalign.mark", lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
+codecs.register_error("blindalign.mark", lambda error: ("\udcff", error.end))
 
 TOO_LONG = f"is longer than {ROW_BYTES >> 20} MiB, which is the limit. Look for an open quote or a missing line end."
 

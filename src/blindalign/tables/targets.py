@@ -23,14 +23,21 @@ class Renderer:
     format: Format
     columns: Sequence[str]
     folder: Path | None = None
-    suffix: str = ""
+    #: The output as the user wrote it, such as aligned/*.csv.
+    shown: Path = Path()
 
     def __call__(self, index: int, rows: Rows, numbers: np.ndarray | None) -> Any:
         chunk = self.format.render(rows, numbers)
         if not self.folder:
             return chunk
+        if not self.folder.is_dir():
+            raise InputError(
+                f"Cannot write parts in {self.folder.parent}: a worker does not see the folder that was made there.\n"
+                "With --engine ray, give a path that every node shares, or name one file, which the driver writes."
+            )
         # Whole or absent, and replaced by the same rows if the task runs again.
-        with PendingFile(self.folder / f"part-{index:06}{self.suffix}", force=True) as part:
+        name = f"part-{index:06}{self.shown.name[1:].lower()}"
+        with PendingFile(self.folder / name, force=True, shown=self.shown) as part:
             self.format.write(part, self.columns, [chunk])
             part.publish()
         return None
@@ -49,7 +56,7 @@ class Target:
             raise InputError("A folder of parts cannot hold workbooks. Write 'aligned/*.csv' or one .xlsx file.")
         else:
             self.pending = PendingFolder(path.parent, force, only=_PART_NAMES)
-            self.renderer = Renderer(self.format, columns, self.pending.folder, path.name[1:].lower())
+            self.renderer = Renderer(self.format, columns, self.pending.folder, path)
 
     def check_size(self, rows: int, columns: int = 1) -> None:
         if self.format.kind == "excel":
@@ -63,6 +70,9 @@ class Target:
         else:
             for _ in chunks:
                 pass
+            # A worker that was lost while it wrote leaves its part under a hidden name.
+            for stray in self.pending.folder.glob(".*"):
+                stray.unlink(missing_ok=True)
 
 
 def is_folder(path: Path) -> bool:

@@ -1,6 +1,6 @@
-"""Delimited text as a Source. The driver only finds where rows end; tasks do the parsing."""
+"""Delimited text as a Source. One reader finds where a file's rows end; tasks do the parsing."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -10,7 +10,7 @@ import numpy as np
 from blindalign.errors import InputError
 from blindalign.options import ReadOptions
 from blindalign.tables import text_kernels as kernels
-from blindalign.tables.headers import fold
+from blindalign.tables.headers import check_same_columns
 from blindalign.tables.limits import ROW_BYTES
 from blindalign.tables.lines import TextRows
 from blindalign.tables.numbering import Origin, RowError, Span
@@ -29,17 +29,36 @@ class TextSource(Source):
         super().__init__(self._first.columns, paths)
 
     def pieces(self, block_bytes: int, remote: bool = False) -> Iterator["TextPiece"]:
-        for index, (path, label) in enumerate(zip(self.paths, labels(self.paths), strict=True)):
-            file = TextFile(path, self._read.encoding)
-            layout = find_layout(file, self._read, self._wanted) if index else self._first
-            if list(map(fold, layout.columns)) != list(map(fold, self.columns)):
-                raise InputError(
-                    f"{path} and {self.paths[0]} differ in their columns. Give every file the same header."
-                )
-            origin = Origin(label, layout.rows_above)
-            for text in _blocks(file, layout, block_bytes, remote and file.plain):
-                yield TextPiece(text, origin, ord(layout.separator), layout.spare, self.names, file.bad_bytes)
-                origin = Origin(label)
+        for path, label in zip(self.paths, labels(self.paths), strict=True):
+            yield from self.pieces_of(path, label, block_bytes, remote)
+
+    def pieces_of(self, path: Path, label: str | None, block_bytes: int, remote: bool) -> Iterator["TextPiece"]:
+        file = TextFile(path, self._read.encoding)
+        layout = self._first if path == self.paths[0] else find_layout(file, self._read, self._wanted)
+        check_same_columns(layout.columns, self.columns, path, self.paths[0])
+        origin = Origin(label, layout.rows_above)
+        texts: Iterable[np.ndarray | Extent | Packed] = _blocks(file, layout, block_bytes, remote and file.plain)
+        if remote and not file.plain and self.stays_in_place(path, block_bytes):
+            texts = [Packed(path.absolute(), self._read.encoding, layout.bytes_above)]
+        for text in texts:
+            yield TextPiece(text, origin, ord(layout.separator), layout.spare, self.names, file.bad_bytes)
+            origin = Origin(label)
+
+    def stays_in_place(self, path: Path, block_bytes: int) -> bool:
+        """Whether the file's remote pieces only name it. A large one that must be unpacked has no such ranges."""
+        return TextFile(path, self._read.encoding).plain or path.stat().st_size <= block_bytes
+
+
+@dataclass(frozen=True)
+class Packed:
+    """A whole file that is compressed, or in another encoding."""
+
+    path: Path
+    encoding: str | None
+    skip: int
+
+    def read(self) -> bytes:
+        return b"".join(TextFile(self.path, self.encoding).chunks(1 << 20, self.skip))
 
 
 @dataclass(frozen=True)
@@ -59,7 +78,7 @@ class Extent:
 
 @dataclass(frozen=True, repr=False)
 class TextPiece:
-    text: np.ndarray | Extent
+    text: np.ndarray | Extent | Packed
     origin: Origin
     separator: int
     spare: int
@@ -67,7 +86,7 @@ class TextPiece:
     bad_bytes: str
 
     def load(self) -> TextRows:
-        body = self.text.read() if isinstance(self.text, Extent) else self.text.data
+        body = self.text.data if isinstance(self.text, np.ndarray) else self.text.read()
         size, width = len(body), len(self.names)
         text = b"".join([body, b"\n" * (WIDTH + 1)])
         # Room for the worst case. Pages that are never touched cost nothing.
@@ -100,7 +119,7 @@ def _blocks(file: TextFile, layout: Layout, block_bytes: int, as_extents: bool) 
     if as_extents and (size := file.path.stat().st_size - start) <= 2 * block_bytes:
         yield Extent(file.path.absolute(), start, size)
         return
-    # Only the bytes before it can tell whether a line break lies inside quotes, so the driver passes over them.
+    # Only the bytes before it can tell whether a line break lies inside quotes, so one reader passes over them.
     cut = partial(_last_row_end, separator=ord(layout.separator))
     for text in whole_rows(file.chunks(block_bytes, layout.bytes_above), cut):
         yield Extent(file.path.absolute(), start, len(text)) if as_extents else np.frombuffer(text, np.uint8)

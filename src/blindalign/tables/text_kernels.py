@@ -5,7 +5,7 @@ A *canonical line* is RFC 4180 with commas and a final LF. A cell that came in q
 
 import numpy as np
 
-from blindalign.kernels import kernel
+from blindalign.kernels import kernel, step
 from blindalign.tables.limits import ROW_BYTES
 from blindalign.tables.vectors import WIDTH, copy, count, first, matches
 
@@ -13,11 +13,12 @@ QUOTE, COMMA, LF, CR, SPACE, TAB = b'",\n\r \t'
 FINE, RAGGED, OPEN_QUOTE, TEXT_AFTER_QUOTE, TOO_LONG, BAD_BYTES = range(6)
 
 
-def frozen(array: np.ndarray) -> np.ndarray:
-    """A read-only view, since Numba would compile a kernel once for each kind of array."""
-    view = array.view()
-    view.flags.writeable = False
-    return view
+@step
+def _cell_start(text: np.ndarray, i: int, separator: int) -> int:
+    """Where the cell starts if only spaces lie between there and text[i], and otherwise -1."""
+    while i > 0 and text[i - 1] == SPACE and separator != SPACE:
+        i -= 1
+    return i if i == 0 or text[i - 1] == separator or text[i - 1] == LF or text[i - 1] == CR else -1
 
 
 @kernel
@@ -36,7 +37,7 @@ def canonical_lines(
 
     text[size] is LF, and bytes from `valid` on are badly encoded. A row has `width` cells and then `spare` empty
     ones, which are dropped. `lines` has room for 3 * size + 2 + WIDTH bytes. blanks[k] is the number of rows
-    above the k-th blank one. A quote opens a cell only as its first byte.
+    above the k-th blank one. A quote opens a cell only as its first byte, spaces around the quotes aside.
     """
     other = QUOTE if separator == COMMA else COMMA
     i = o = rows = skipped = 0
@@ -54,7 +55,9 @@ def canonical_lines(
                 continue
             if text[i] == LF or text[i] == CR:
                 break
-            if text[i] == QUOTE and (i == start or text[i - 1] == separator):
+            opening = _cell_start(text, i, separator) if text[i] == QUOTE else -1
+            if opening >= 0:
+                o -= i - opening
                 # A doubled quote reads as one quoted stretch straight after another.
                 while text[i] == QUOTE:
                     lines[o] = QUOTE
@@ -71,6 +74,8 @@ def canonical_lines(
                     lines[o] = QUOTE
                     i += 1
                     o += 1
+                while text[i] == SPACE and separator != SPACE:
+                    i += 1
                 if text[i] != separator and text[i] != LF and text[i] != CR:
                     return TEXT_AFTER_QUOTE, rows, skipped, cells
             else:
@@ -130,7 +135,7 @@ def last_row_end(text: np.ndarray, limit: int, separator: int) -> int:
             after = i
             while i > 0 and text[i - 1] == QUOTE:
                 i -= 1
-            if (after - i) & 1 and i > 0 and text[i - 1] != separator and text[i - 1] != LF and text[i - 1] != CR:
+            if (after - i) & 1 and _cell_start(text, i, separator) < 0:
                 outside = after
                 break
             quotes += after - i

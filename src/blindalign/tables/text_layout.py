@@ -11,6 +11,7 @@ from itertools import islice
 from blindalign.errors import InputError
 from blindalign.options import ReadOptions
 from blindalign.tables import headers
+from blindalign.tables.formats import format_of
 from blindalign.tables.limits import HEAD_BYTES, HEAD_ROWS, check_columns
 from blindalign.tables.streams import TextFile, valid_prefix
 
@@ -45,9 +46,12 @@ class _Reading:
             end = line.end()
             return line[0].decode(errors="replace")
 
+        # As in `1, "Lee, Bo"`. Otherwise names keep their spaces.
+        padded = separator != " " and f'{separator} "'.encode() in head
+        rows = csv.reader(map(decoded, _LINE.finditer(head, start)), delimiter=separator, skipinitialspace=padded)
         # A huge cell ends the sample, and so does a row that the head holds only in part.
         with suppress(csv.Error):
-            for row in islice(csv.reader(map(decoded, _LINE.finditer(head, start)), delimiter=separator), HEAD_ROWS):
+            for row in islice(rows, HEAD_ROWS):
                 if end < HEAD_BYTES:
                     self.grid.append(row)
                     self.ends.append(end)
@@ -77,7 +81,8 @@ def find_layout(file: TextFile, read: ReadOptions, wanted: Sequence[str]) -> Lay
     _check_is_text(file, head, readings)
     readings = [reading for reading in readings if reading.widths]
     if read.no_header:
-        reading = _most_regular(readings, strict=True)
+        tabbed = [reading for reading in readings if reading.separator == "\t" and format_of(file.path)[0] == "tsv"]
+        reading = _most_regular(tabbed or readings, strict=True)
         check_columns(reading.widths[0])
         return Layout(reading.separator, headers.numbered(reading.widths[0]), 0, 0, start)
     if wanted:
@@ -109,7 +114,7 @@ def _checked(separator: str) -> str:
 
 
 def _check_is_text(file: TextFile, head: bytes, readings: list[_Reading]) -> None:
-    if b"\0" in head[:16]:
+    if b"\0" in head[:256].partition(b"\n")[0]:
         raise InputError(
             f"{file.path} is not text in a known format, or is UTF-16 without a byte-order mark.\n"
             "Save it as CSV, or add --encoding utf-16-le."
@@ -134,6 +139,6 @@ def _most_regular(readings: list[_Reading], strict: bool = False) -> _Reading:
     best, *others = sorted(readings, key=_Reading.regularity, reverse=True)
     if strict and others and others[0].regularity() == best.regularity() > 0:
         raise InputError(
-            f"Both {best.separator!r} and {others[0].separator!r} could separate the columns. Say which with --separator."
+            f"Both {best.separator!r} and {others[0].separator!r} could separate the columns. Choose with --separator."
         )
     return best

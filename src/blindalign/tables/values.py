@@ -1,14 +1,15 @@
 """Columns of Python values, as JSON, SQLite and lists have them, given a type that loses nothing."""
 
 from collections.abc import Sequence
-from datetime import date, datetime
+from datetime import date, datetime, time, timedelta
 from typing import Any
 
 import msgspec
 import polars as pl
 
 _EXACT_IN_A_FLOAT = 2**53
-_PLAIN = {str: pl.String, bool: pl.Boolean, float: pl.Float64, bytes: pl.Binary, date: pl.Date}
+_PLAIN = {str: pl.String, bool: pl.Boolean, float: pl.Float64, bytes: pl.Binary}
+_PLAIN |= {date: pl.Date, datetime: pl.Datetime, time: pl.Time, timedelta: pl.Duration}
 
 
 class Kinds:
@@ -34,16 +35,24 @@ class Kinds:
             return pl.Int64 if self._largest < 2**63 else None
         if types == {int, float}:
             return pl.Float64 if self._largest <= _EXACT_IN_A_FLOAT else None
+        if types == {date, datetime}:
+            return pl.Datetime
         return _PLAIN.get(next(iter(types))) if len(types) == 1 else None
 
 
 def typed_series(name: str, values: Sequence[Any], dtype: Any) -> pl.Series:
     if dtype is None:
-        return pl.Series(name, [value if value is None else _as_text(value) for value in values], pl.String)
+        # Among texts, a NaN stands for a missing one.
+        texts = [
+            None if value is None or (type(value) is float and value != value) else as_text(value) for value in values
+        ]
+        return pl.Series(name, texts, pl.String)
+    if dtype == pl.Datetime:
+        values = [datetime.combine(value, time()) if type(value) is date else value for value in values]
     return pl.Series(name, values, dtype)
 
 
-def _as_text(value: Any) -> str:
+def as_text(value: Any) -> str:
     if isinstance(value, bytes):
         return value.hex()
     if isinstance(value, bool | list | tuple | dict):

@@ -6,8 +6,10 @@ Each may touch all 32 bytes from its index, so arrays carry that much padding.
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
+from numba import extending, types
+
+# Callers leave out the first argument, which Numba's own annotations do not show.
+intrinsic: Any = extending.intrinsic
 
 WIDTH = 32
 _BYTE, _WORD = ir.IntType(8), ir.IntType(64)

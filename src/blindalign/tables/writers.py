@@ -14,7 +14,6 @@ import numpy as np
 from blindalign.errors import InputError
 from blindalign.files import PendingFile
 from blindalign.tables.formats import format_of
-from blindalign.tables.limits import extra
 from blindalign.tables.rows import SAMPLE_INDEX, Rows
 
 
@@ -32,8 +31,6 @@ class Format:
                 f"The name {path} does not say which format to write. End it in .csv, .tsv, .parquet, .arrow, .jsonl "
                 "or .xlsx; for a folder of parts, write it as 'aligned/*.parquet'."
             )
-        if kind == "excel":
-            extra("xlsxwriter", "excel")
         return cls(kind, compression)
 
     def render(self, rows: Rows, numbers: np.ndarray | None) -> Any:
