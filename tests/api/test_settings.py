@@ -59,10 +59,12 @@ def test_every_option_of_a_job_has_a_check():
     assert check_options(dict.fromkeys(names_of(*groups))) == {}
 
 
-def test_a_kind_that_does_not_exist_is_answered_with_those_that_do(tmp_path):
-    (tmp_path / "a.csv").write_text("id,n\nk,1\n")
+def test_a_mistyped_key_is_answered_with_what_was_probably_meant(tmp_path):
+    (tmp_path / "a.csv").write_text("id,n,m\nk,1,2\n")
     with pytest.raises(InputError, match="the kinds are exact, nocase"):
         inspect(tmp_path / "a.csv", "id:email")
+    with pytest.raises(InputError, match="repeat --key"):
+        inspect(tmp_path / "a.csv", "id,n")
     with pytest.raises(InputError) as refusal:
         inspect(tmp_path / "a.csv", "email")
     assert "kinds" not in str(refusal.value)

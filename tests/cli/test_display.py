@@ -40,6 +40,7 @@ def test_a_terminal_gets_a_hidden_prompt_and_a_bar(parties):
         shows("Paste your invite")
         os.write(screen, f"{invite}\n".encode())
         shows("━")
+        shows("Waiting for late")
         parties.join("late", parties.table("c", [1]))
         shows("Done: 1 key in common")
         assert (guest.wait(PATIENCE), host.finish()) == (0, 0)

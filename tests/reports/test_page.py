@@ -17,6 +17,7 @@ ALIGNED = {"status": "ok", "rows": 1000, "blank_keys": 100, "duplicate_rows": 20
 REPORTS = {
     "aligned": Report(**ALIGNED, common_rows=300, fingerprint="ab12 cd34", seconds_by_phase={"a": 1, "b": 3}),
     "kept": Report(**ALIGNED, common_rows=450),
+    "inspected": Report(**ALIGNED | {"common": None}),
     "trained": Report(status="ok", losses=[0.9, 0.5, 0.4], converged=False),
     "flat": Report(status="ok", losses=[0.0], converged=True),
     "marked": Report(
@@ -74,6 +75,10 @@ def test_bars_are_as_long_as_their_shares(seen):
 
 def test_kept_repeats_are_counted_once(seen):
     assert seen["kept"]["rows"] == pytest.approx([0.45, 0.4, 0.1, 0.05], abs=0.01)
+
+
+def test_rows_are_charted_without_an_overlap_too(seen):
+    assert seen["inspected"]["rows"] == pytest.approx([0.7, 0.1, 0.2], abs=0.01)
 
 
 def test_the_loss_curve_falls_with_the_loss(seen):

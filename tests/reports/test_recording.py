@@ -30,6 +30,7 @@ def test_a_report_has_every_promised_field_and_is_for_its_owner_alone(tmp_path):
     fields = json.loads((tmp_path / "r.json").read_text())
     assert set(PROMISED.split()) <= fields.keys()
     assert (fields["status"], fields["error"], fields["common"], report["common"]) == ("ok", None, 7, 7)
+    assert {"generator": "blindalign report", **report} == fields
     assert "reading" in fields["seconds_by_phase"]
     assert [stat.S_IMODE(path.stat().st_mode) for path in tmp_path.iterdir()] == [0o600, 0o600]
 

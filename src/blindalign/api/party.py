@@ -30,6 +30,11 @@ Options = Mapping[str, Any]
 
 TABLE_OPTIONS = names_of(ReadOptions, KeyOptions, EngineOptions)
 PARTY_OPTIONS = TABLE_OPTIONS | names_of(OutputOptions, ProtocolOptions, NetworkOptions) | {"report"}
+#: What somebody probably meant by this mark in the name of a column that does not exist.
+_KEY_HINTS = {
+    ":": f"If you meant a kind after the colon, the kinds are {', '.join(KINDS)}.",
+    ",": "For a key of several columns, repeat --key.",
+}
 
 
 def recorded(options: Options, progress: Progress, *inputs: object) -> AbstractContextManager[Report]:
@@ -91,8 +96,8 @@ def open_table(table: Any, checked: Options) -> "Source":
     try:
         return open_source(table, pick(ReadOptions, checked), names)
     except InputError as error:
-        if any(":" in name and repr(name) in str(error) for name in names):
-            error.args = (f"{error}\nIf you meant a kind after the colon, the kinds are {', '.join(KINDS)}.",)
+        missing = "".join(name for name in names if repr(name) in str(error))
+        error.args = ("\n".join([str(error), *(hint for mark, hint in _KEY_HINTS.items() if mark in missing)]),)
         raise
 
 

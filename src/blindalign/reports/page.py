@@ -48,7 +48,7 @@ def render_page(report: Report) -> str:
         _section("loss", "Loss by round", loss_curve(report.losses) if report.losses else ""),
         _section("learned", "Who learned what", _pairs(report.learned.items())),
         _section("parties", "Parties", _pairs((party["name"], _declared(party["keys"])) for party in report.parties)),
-        _section("terms", "Terms", _pairs(report.terms.items())),
+        _section("terms", "Terms", _terms(report)),
         _section("fingerprint", "Fingerprint", _fingerprint(report)),
         _section("time", "Time by phase", _phases(report)),
         _section("run", "The run", _pairs(_facts(report))),
@@ -67,22 +67,28 @@ def _headline(report: Report) -> str:
 
 
 def _rows(report: Report) -> str:
-    if report.rows is None or report.distinct_keys is None or report.common is None:
+    if report.rows is None or report.distinct_keys is None or report.duplicate_rows is None:
         return ""
-    common = report.common_rows or report.common
-    amounts = {
-        "Common": common,
-        "Unmatched": report.distinct_keys - report.common,
-        "Blank key": report.blank_keys or 0,
-        # Repeats that were kept are among the common rows already.
-        "Repeated key": (report.duplicate_rows or 0) - (common - report.common),
-    }
+    amounts, kept_repeats = {"Distinct key": report.distinct_keys}, 0
+    if report.common is not None:
+        common = report.common_rows or report.common
+        amounts = {"Common": common, "Unmatched": report.distinct_keys - report.common}
+        kept_repeats = common - report.common
+    amounts |= {"Blank key": report.blank_keys or 0, "Repeated key": report.duplicate_rows - kept_repeats}
     return bars([(label, amount, f"{amount:,} ({share(amount, report.rows)})") for label, amount in amounts.items()])
+
+
+def _terms(report: Report) -> str:
+    return _pairs((_capitalised(name.removeprefix("--")), value) for name, value in report.terms.items())
+
+
+def _capitalised(name: str) -> str:
+    return name[:1].upper() + name[1:]
 
 
 def _phases(report: Report) -> str:
     phases = report.seconds_by_phase.items()
-    return bars([(name[:1].upper() + name[1:], seconds, duration(seconds)) for name, seconds in phases])
+    return bars([(_capitalised(name), seconds, duration(seconds)) for name, seconds in phases])
 
 
 def _fingerprint(report: Report) -> str:

@@ -1,6 +1,7 @@
 """The facts of one party's run. No field ever holds a key or a cell."""
 
 import json
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
@@ -11,7 +12,7 @@ JSON_OPENING = '{\n  "generator": "blindalign report",'
 
 
 @dataclass
-class Report:
+class Report(Mapping[str, Any]):
     """Filled in as the run goes, so a field is None where the run stopped earlier or it does not apply."""
 
     status: Literal["running", "ok", "failed", "interrupted"] = "running"
@@ -49,6 +50,12 @@ class Report:
     def __getitem__(self, name: str) -> Any:
         """The same spelling as for a report loaded from JSON."""
         return vars(self)[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(vars(self))
+
+    def __len__(self) -> int:
+        return len(vars(self))
 
     def to_json(self) -> str:
         return json.dumps({"generator": "blindalign report", **asdict(self)}, indent=2) + "\n"
