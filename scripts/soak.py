@@ -41,9 +41,8 @@ def main() -> int:
     chances = {number: random.Random(f"{options.seed}/{number}") for number in numbers}
     modes = {number: chance.choice(options.mode or list(MODES)) for number, chance in chances.items()}
     with tempfile.TemporaryDirectory() as scratch:
-        benches = {
-            mode: Bench(MODES[mode], Path(scratch, mode), options.rows, options.cold) for mode in set(modes.values())
-        }
+        used = sorted(set(modes.values()))
+        benches = {mode: Bench(MODES[mode], Path(scratch, mode), options.rows, options.cold) for mode in used}
 
         def run(number: int) -> dict[str, str]:
             chance, bench, folder = chances[number], benches[modes[number]], Path(scratch, str(number))

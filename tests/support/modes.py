@@ -60,14 +60,16 @@ class Mode:
             words += ["--prepared", PREPARED] if name == self.centre else ["--cache", CACHE]
         return ["host" if name == self.centre else "join", TABLE, "--key", "id", *words]
 
-    def write_table(self, name: str, folder: Path, rows: int) -> None:
-        """Tables of different sizes, in which every pair shares keys that the third lacks."""
-        chance, size = random.Random(name), rows + rows // 4 * _HOLDERS.index(name)
-        lines = ["id,amount,label"]
-        for number in chance.sample(range(2 * rows), size):
-            amount = chance.gauss(0, 1)
-            lines.append(f"key{number},{amount:.3f},{int(amount + chance.gauss(0, 1) > 0)}")
-        (folder / TABLE).write_text("\n".join(lines) + "\n")
+    def write_tables(self, folder: Path, rows: int) -> None:
+        """A folder for each party. The tables differ in size, and every pair shares keys that the third lacks."""
+        for name in self.parties:
+            (folder / name).mkdir(parents=True)
+        for name in self.holders:
+            chance, lines = random.Random(name), ["id,amount,label"]
+            for number in chance.sample(range(2 * rows), rows + rows // 4 * _HOLDERS.index(name)):
+                amount = chance.gauss(0, 1)
+                lines.append(f"key{number},{amount:.3f},{int(amount + chance.gauss(0, 1) > 0)}")
+            (folder / name / TABLE).write_text("\n".join(lines) + "\n")
 
     def check_result(self, folder: Path) -> None:
         """Compare a finished run with a plain set intersection, or its model with how the labels were drawn."""

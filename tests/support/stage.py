@@ -13,7 +13,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from support.modes import Mode
-from support.relay import Relay
+from support.relay import Link, Relay
 
 from blindalign.net.address import Address
 from blindalign.net.invite import Invite
@@ -91,9 +91,9 @@ def _start_fork_server() -> None:
 class Stage(ExitStack):
     """Leaving the block kills whatever still runs."""
 
-    def __init__(self, mode: Mode, folder: Path, timeout: float, cold: bool) -> None:
+    def __init__(self, mode: Mode, folder: Path, timeout: float, cold: bool = False, link: Link | None = None) -> None:
         super().__init__()
-        self.mode, self.folder, self.timeout, self._cold = mode, folder, timeout, cold
+        self.mode, self.folder, self.timeout, self._cold, self._link = mode, folder, timeout, cold, link
         self.parties: dict[str, Party] = {}
         self.relays: dict[str, Relay] = {}
 
@@ -113,7 +113,7 @@ class Stage(ExitStack):
             words.append("--force")
         if name in self.mode.guests:
             invite = Invite.parse(self._invite_file(name).read_text())
-            relay = self.relays[name] = self.enter_context(Relay(Address.parse(invite.address).port))
+            relay = self.relays[name] = self.enter_context(Relay(Address.parse(invite.address).port, self._link))
             words += ["--invite", replace(invite, address=relay.address).code]
         return self.run(name, words, halt)
 

@@ -39,10 +39,7 @@ class Bench:
     def __init__(self, mode: Mode, folder: Path, rows: int = 200, cold: bool = False) -> None:
         self.mode, self._cold = mode, cold
         self._inputs, self._clean = folder / "inputs", folder / "clean"
-        for name in mode.parties:
-            (self._inputs / name).mkdir(parents=True)
-        for name in mode.holders:
-            mode.write_table(name, self._inputs / name, rows)
+        mode.write_tables(self._inputs, rows)
         if mode.prepared:
             with self._stage(self._inputs) as stage:
                 words = ["prepare", TABLE, "--key", "id", "--protocol", mode.protocol, "--out", PREPARED]

@@ -30,6 +30,7 @@ def run_party(folder: Path, words: list[str], log: Connection, wire: Connection,
     os.environ["TMPDIR"] = tempfile.tempdir = str(folder)
     for stream in (1, 2):
         os.dup2(log.fileno(), stream)
+    sys.stdout, sys.stderr = (os.fdopen(stream, "w", 1) for stream in (1, 2))
     steps, lock = Counter(), threading.Lock()
 
     def step(phase: str) -> None:
