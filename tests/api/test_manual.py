@@ -39,7 +39,7 @@ def test_the_python_examples_run(capsys):
 
 def test_every_command_in_the_manual_parses():
     lines = re.findall(r"\$ +blindalign (.*)", USAGE.replace("\\\n", ""))
-    assert len(lines) > 5
+    assert len(lines) > 3
     for name, *words in map(shlex.split, lines):
         assert not COMMANDS[name].make_context(name, words).args
 

@@ -110,3 +110,15 @@ def test_confirm_sees_the_roster_and_a_no_stops_everyone(pool):
             host.align(["a", "b"])
     assert isinstance(guest.exception(), blindalign.PeerError)
     assert [list(parties) for parties, _ in seen] == [[("host", 2), ("guest", 1)]]
+
+
+def test_an_interrupt_reaches_the_caller_and_is_reported(tmp_path):
+    class Impatient(blindalign.Progress):
+        def phase(self, name, total=None, unit=""):
+            if name == "waiting":
+                raise KeyboardInterrupt
+
+    host = blindalign.Host(progress=Impatient())
+    with pytest.raises(KeyboardInterrupt):
+        host.align(["a"], out=tmp_path / "out.csv", report=tmp_path / "r.json")
+    assert [json.loads(path.read_text())["status"] for path in tmp_path.iterdir()] == ["interrupted"]
