@@ -11,18 +11,29 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_compile: Any = functools.partial(numba.njit, error_model="numpy", no_cfunc_wrapper=True)
+
+
+class _QuickCache(FunctionCache):
+    """Numba's own cache first imports all that a compiler could need, which is a third of a small run."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. Nothing checks its indices, so its caller checks the shapes."""
-    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    compiled = _compile(nogil=True)(function)
     # Numba tries the install folder, then the user's cache folder. With neither, each run compiles.
     with contextlib.suppress(RuntimeError):
-        compiled.enable_caching()
+        compiled._cache = _QuickCache(function)
 
     @functools.wraps(function)
     def call(*args: Any) -> Any:
@@ -37,7 +48,7 @@ def kernel(function: Function) -> Function:
 
 def step(function: Function) -> Function:
     """Compile a function that only kernels call, and that LLVM inlines into them."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+    return cast(Function, _compile(no_cpython_wrapper=True, forceinline=True)(function))
 
 
 @contextlib.contextmanager

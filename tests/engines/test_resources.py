@@ -48,6 +48,20 @@ def test_the_tightest_control_group_counts_and_its_file_cache_does_not(tmp_path,
     assert resources.available_memory(machine(tmp_path, membership, groups)) == room
 
 
+@pytest.mark.parametrize(
+    ("membership", "groups", "cores"),
+    [
+        ("0::/a", {"a": {"cpu.max": "250000 100000"}}, 3),
+        ("0::/a", {"a": {"cpu.max": "max 100000"}}, 64),
+        ("5:cpu,cpuacct:/", {"cpu,cpuacct": {"cpu.cfs_quota_us": 50000, "cpu.cfs_period_us": 100000}}, 1),
+        ("5:cpu:/", {"cpu": {"cpu.cfs_quota_us": -1, "cpu.cfs_period_us": 100000}}, 64),
+    ],
+)
+def test_a_containers_quota_limits_the_cores(tmp_path, monkeypatch, membership, groups, cores):
+    monkeypatch.setattr(resources.os, "sched_getaffinity", lambda _: range(64), raising=False)
+    assert resources.usable_cores(machine(tmp_path, membership, groups)) == cores
+
+
 def test_a_system_without_control_groups_has_its_free_memory(tmp_path):
     assert resources.available_memory(tmp_path) == FREE
 

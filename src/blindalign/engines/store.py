@@ -75,7 +75,7 @@ class Store:
         with self._file_lock:
             assert self._file
             self._file.seek(start)
-            rest = memoryview(data)
+            rest = data.data
             while rest:
                 rest = rest[self._file.readinto(rest) :]
         return data
