@@ -29,7 +29,7 @@ DESERTED_SECONDS = 120
 #: Fewer than the buckets that any peer has in flight, or each gang would wait its patience out.
 _GANG, _GANG_PATIENCE = 4, 1
 #: Each lane holds a message, and more than these would not make one driver faster.
-_MOST_LANES = 192
+_MOST_LANES = 64
 _TASK_OPTIONS: dict[str, Any] = {
     # Remaking a lost result counts as a retry too.
     "max_retries": 8,
@@ -98,7 +98,7 @@ class RayEngine(Engine):
             finally:
                 self._lane.gang.leave()
 
-        return self.each(member, enlisted(), min(_GANG * width, _MOST_LANES))
+        return self.each(member, enlisted(), min(max(width, _GANG * (self.workers + 1)), _MOST_LANES))
 
     def close(self) -> None:
         with self._lock:
