@@ -12,7 +12,7 @@ from blindalign.training.model import Kind, probability
 from blindalign.training.scaling import Scaling
 from blindalign.training.strategies import QuasiNewton
 
-#: Least squares has no penalty. This trace of one leaves alone directions in which the features differ only by rounding.
+#: Least squares has no penalty. This trace of one leaves alone directions where features differ only by rounding.
 _RIDGE = 1e-13
 
 

@@ -55,6 +55,17 @@ class _End:
             if self.plan.model == "logistic" and not 0 < scaling.means[-1] < 1:
                 raise PeerError("All rows of all parties have the same class. Check --label and --classes.")
 
+    def check_start(self, start: np.ndarray) -> None:
+        """The base model's owner and the coordinator both judge it. The owner stops first, so it can name the cause."""
+        if fits_narrow(start, 1, len(self.session.guests)):
+            return
+        (owner,) = self.plan.bases(self.session)
+        cause = "has values so large that they could overflow the masked sum"
+        if owner == self.session.me:
+            raise InputError(f"The base model {cause}. Check its units, or start from another.")
+        with stopping_together(self.session):
+            raise PeerError(f"The base model of {owner} {cause}.")
+
     def _is_last(self, verdict: Verdict) -> bool:
         """Record a round."""
         self.report.losses.append(verdict.loss)
@@ -89,10 +100,7 @@ class Leader(_End):
         return scaling
 
     def train(self, strategy: Strategy, loss_unit: float = 1) -> np.ndarray:
-        if not fits_narrow(strategy.proposal, 1, len(self.session.guests)):
-            (owner,) = self.plan.bases(self.session)
-            fault = InputError if owner == self.session.me else PeerError
-            raise fault(f"The base model of {owner} has values that are not finite or could overflow the masked sum.")
+        self.check_start(strategy.proposal)
         self.progress.phase("training", unit="rounds")
         while True:
             self._sums.announce("model", strategy.proposal)

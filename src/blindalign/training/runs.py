@@ -1,6 +1,7 @@
-"""Each party's whole run in a lobby that has been entered: for a built-in model, and for a learner of the user's own."""
+"""Each party's whole run in a lobby that has been entered, for a built-in model or a learner of the user's own."""
 
 import os
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ from blindalign.net.session import Session
 from blindalign.options import EngineOptions
 from blindalign.progress import Progress
 from blindalign.reports import Report
+from blindalign.reports.amounts import counted
 from blindalign.training import regression
 from blindalign.training.learners import Learner, Shapes, flatten, unflatten
 from blindalign.training.model import DEFAULT_CLASSES, MOST_FEATURES, Kind, Model
@@ -40,6 +42,11 @@ class Result:
     #: The final parameters of a learner of the user's own.
     parameters: list[np.ndarray] | None = field(default=None, repr=False)
 
+    @property
+    def converged(self) -> bool:
+        """False if the run reached its limit of rounds first."""
+        return bool(self.report.converged)
+
 
 @dataclass
 class Run:
@@ -62,9 +69,9 @@ class Run:
     ) -> Result:
         from blindalign.engines import open_engine
 
-        self._arrive()
-        with open_engine(resources) as engine:
+        with open_engine(resources, self.progress) as engine:
             engine.check = self.lobby.check
+            self._arrive()
             examples.read(engine, resources.memory, self.progress)
         self.report.rows = examples.rows
         width = len(examples.features) + 1
@@ -75,9 +82,12 @@ class Run:
             if plan.model == "logistic":
                 examples.require_two_classes()
             examples.arrange(plan.agreed.features)
-            if init:
-                follower.upload_base(_weights(init, plan))
+            base = _weights(init, plan) if init else None
+            if base is not None:
+                follower.upload_base(base)
             scaling = follower.pool(examples.rows, examples.blocks, [*examples.features, examples.label])
+            if base is not None:
+                follower.check_start(regression.solver(plan.model, scaling, base).proposal)
             learner = regression.Regression(plan.model, examples.blocks)
             learner.set_scaling(scaling)
             return self._deliver(session, plan, plan.model, scaling, follower.train(learner), out)
@@ -105,6 +115,7 @@ class Run:
             follower = Follower(session, self.progress, self.report)
             follower.agree(Declaration(None, None, shapes, len(names), base is not None))
             if base is not None:
+                follower.check_start(base)
                 follower.upload_base(base)
             scaling = follower.pool(rows, blocks, names)
             if names:
@@ -128,6 +139,9 @@ class Run:
             yield session
         finally:
             self.report.bytes_sent, self.report.bytes_received = session.bytes_sent, session.bytes_received
+        if not self.report.converged:
+            text = f"Training did not converge within its limit of {counted(len(self.report.losses), 'round')}."
+            warnings.warn(text, RuntimeWarning, stacklevel=1)
 
     def _deliver(
         self, session: Session, plan: Plan, kind: Kind, scaling: Scaling, weights: np.ndarray, out: PendingFile | None

@@ -44,8 +44,8 @@ class QuasiNewton:
 
     def __init__(self, base: np.ndarray, penalties: np.ndarray, tolerance: float, flatness: float) -> None:
         """A step is accepted once the slope along it has fallen to `flatness` times what it was."""
-        self.proposal = self.model = base
-        self.loss = np.inf
+        self.proposal = self.model = self._origin = base
+        self.loss = self._origin_loss = np.inf
         self._penalties, self._tolerance, self._flatness = penalties, tolerance, flatness
         self._history: deque[tuple[np.ndarray, np.ndarray, float]] = deque(maxlen=self.MEMORY)
         self._gradient = self._direction = np.zeros_like(base)
@@ -55,22 +55,25 @@ class QuasiNewton:
         pull = self._penalties * self.proposal
         gradient, loss = self.proposal - mean + pull, loss + float(pull @ self.proposal) / 2
         converged = bool(np.abs(gradient).max() <= self._tolerance)
+        # A step that the search refuses may still be the best model so far, should the rounds run out.
+        if converged or loss < self.loss:
+            self.model, self.loss = self.proposal, loss
         # Near the end the losses differ by less than their rounding, and only the slope can tell.
-        lower = loss <= self.loss + 1e-12 * (1 + abs(self.loss))
+        lower = loss <= self._origin_loss + 1e-12 * (1 + abs(self._origin_loss))
         if converged or self._search is None or self._search.accepts(float(gradient @ self._direction), lower):
             self._move(gradient, loss)
         assert self._search is not None
-        self.proposal = self.model + self._search.step * self._direction
+        self.proposal = self._origin + self._search.step * self._direction
         return converged
 
     def _move(self, gradient: np.ndarray, loss: float) -> None:
-        step, change = self.proposal - self.model, gradient - self._gradient
+        step, change = self.proposal - self._origin, gradient - self._gradient
         if (curvature := float(step @ change)) > 0:
             self._history.append((step, change, curvature))
-        self.model, self.loss, self._gradient = self.proposal, loss, gradient
+        self._origin, self._origin_loss, self._gradient = self.proposal, loss, gradient
         self._direction = -self._inverse_hessian_times(gradient)
         # Along a nearly flat direction a full step could leave the range of the fixed-point numbers.
-        reach = 100 * (1 + np.abs(self.model).max())
+        reach = 100 * (1 + np.abs(self._origin).max())
         self._direction *= reach / max(reach, np.abs(self._direction).max())
         self._search = _LineSearch(float(gradient @ self._direction), self._flatness)
 
@@ -91,15 +94,20 @@ class QuasiNewton:
 class _LineSearch:
     """Finds where the slope along a direction is nearly flat, by secants. Convexity makes the slope rise."""
 
+    #: Rounding can hide where the slope is flat, so after this many trials any step downhill will do.
+    PATIENCE = 10
+
     def __init__(self, slope: float, flatness: float) -> None:
         self.step = 1.0
+        self._trials = 0
         self._flat = flatness * abs(slope)
         self._short = (0.0, slope)
         self._long: tuple[float, float] | None = None
 
     def accepts(self, slope: float, lower: bool) -> bool:
         """Judge `step` by the slope there and whether the loss is lower. If it is refused, `step` changes."""
-        if abs(slope) <= self._flat and (lower or slope <= 0):
+        self._trials += 1
+        if (abs(slope) <= self._flat or self._trials > self.PATIENCE) and (lower or slope <= 0):
             return True
         here = (self.step, slope)
         if slope > 0:
