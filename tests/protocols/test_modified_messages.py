@@ -6,7 +6,7 @@ from support.protocols import MODES, Mode, intersection, overlapping, play, rand
 
 from blindalign.crypto import bloom
 from blindalign.errors import PeerError
-from blindalign.protocols import sorted_values
+from blindalign.protocols import confirmation, coordinated, sorted_values
 
 
 def replacing(kind, change):
@@ -54,6 +54,7 @@ CASES = [
     (COUNT, "number", filled(0), "could not be confirmed"),
     (BLOOM, "group key", lambda data: data[1:] + data[:1], "was altered"),
     (BLOOM, "filter", filled(255), "p1 sent a Bloom filter with too many bits"),
+    (BLOOM, "voucher", filled(0), "could not be confirmed"),
     (BLOOM, "list", flipped, "could not be confirmed"),
     (Mode("vole", 3), "list", flipped, "could not be confirmed"),
     (Mode("vole", 3), "list", lambda data: data[:16] * 2 + data[32:], "could not be confirmed"),
@@ -90,6 +91,21 @@ def test_a_guest_that_claims_every_match_is_told_nothing(rng):
     outcome = play(Mode("vole", 3, "pairwise"), sets, replacing("bitmap", filled(255)))
     assert_stops(outcome, "could not be confirmed")
     assert not outcome.of_kind("list")
+
+
+def test_a_coordinator_cannot_make_a_party_accept_too_many_keys(monkeypatch, rng):
+    def say_yes_for_the_other(run, claimant):
+        channel = run.channel(claimant)
+        channel.receive("claim", 32)
+        channel.send("verdict", b"\1")
+        own = channel.receive("voucher", 32)
+        for _ in run.guests:
+            channel.send("voucher", own)
+
+    monkeypatch.setattr(coordinated, "_survivors", lambda candidates, passed: (candidates, len(candidates)))
+    monkeypatch.setattr(confirmation, "relay", say_yes_for_the_other)
+    results = play(BLOOM, overlapping(rng, [30, 40], 5)).results
+    assert "could not be confirmed with p1" in str(results["p0"])
 
 
 def test_announcing_a_held_or_a_missing_digest_looks_the_same_until_the_verdict(rng):

@@ -227,8 +227,24 @@ def test_under_count_an_answers_position_says_nothing_of_its_questions(rng):
     true_answers = schemes.new_key(host.options, host.seed("key")).answer(questions)
     # The order follows from the set of answers alone, across all messages.
     assert np.array_equal(answers.view(np.uint64), sorting.sort(true_answers.view(np.uint64), 1))
+    assert np.array_equal(questions.view(np.uint64), sorting.sort(questions.view(np.uint64), 1))
     places = list(map(split(answers).index, split(true_answers)))
     assert abs(np.corrcoef(places, range(900))[0, 1]) < 0.2
+
+
+@pytest.mark.parametrize("parties", [2, 3])
+def test_a_questions_position_says_nothing_of_its_keys_rank(parties, rng):
+    """A modified holder can learn a common key's position, and ranks would show the gaps that hold other keys."""
+    sets = overlapping(rng, [60] * parties, 10)
+    outcome = recorded(Mode("ecdh", parties), sets)
+    first = outcome.of_kind("questions")[0]
+    sent = [m for m in outcome.of_kind("questions") if m.receiver == first.receiver]
+    questions = split(
+        np.frombuffer(b"".join(m.data for m in sorted(sent, key=lambda m: m.stream)), "u1").reshape(-1, 32)
+    )
+    ranked = sorting.sort(sets[int(first.sender[1:])], 1)
+    blinded, _ = schemes.meet(outcome.runs[first.sender], first.receiver).blind(ranked, b"")
+    assert abs(np.corrcoef(list(map(questions.index, split(blinded))), range(60))[0, 1]) < 0.7
 
 
 def test_matched_values_return_in_an_order_that_tells_nothing(rng):
@@ -247,8 +263,8 @@ def test_the_coordinator_sees_no_digest_or_key_and_hands_out_no_filter(reveal, r
     assert not holds_word(inward, set.union(*map(as_set, sets)))
     assert not any(outcome.runs["p0"].seed("group key") in message.data for message in inward)
     result = {"number"} if reveal == "count" else {"counts", "list"}
-    assert {message.kind for message in outward} == {"group key", "claim", "verdict", *result}
-    assert sum(len(message.data) for message in outward) < 3 * (40 * 16 + 128)
+    assert {message.kind for message in outward} == {"group key", "claim", "verdict", "voucher", *result}
+    assert sum(len(message.data) for message in outward) < 3 * (40 * 16 + 256)
     for message in outcome.of_kind("candidates"):
         tags = np.frombuffer(message.data, np.uint64)[1::2]
         assert (tags[1:] >= tags[:-1]).all()

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
@@ -36,7 +36,7 @@ class Part:
 
     count: int
     make: Callable[..., np.ndarray]
-    args: tuple[Any, ...]
+    args: tuple[Any, ...] = field(repr=False)
 
 
 def scatter(engine: Engine, parts: Sequence[Part]) -> Iterator[list[Ref[np.ndarray]]]:

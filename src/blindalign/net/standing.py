@@ -35,6 +35,9 @@ class Standing(_Versioned):
     def __repr__(self) -> str:
         return f"Standing(address={self.address!r}, guests={list(self.secrets)})"
 
+    def __rich_repr__(self) -> list[tuple[str, object]]:
+        return [("address", self.address), ("guests", list(self.secrets))]
+
     def codes(self) -> dict[str, str]:
         pin = self.identity.pin
         return {

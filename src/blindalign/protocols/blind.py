@@ -1,7 +1,7 @@
 """The messages of the `rsa` and `ecdh` OPRFs.
 
 For each chunk of each bucket:
-    asker -> holder   its digests, blinded
+    asker -> holder   its digests, shuffled and blinded
     holder -> asker   each under the secret key, in the same order
 """
 
@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from blindalign import sorting
+from blindalign.crypto import aes
 from blindalign.engines import Engine, Ref
 from blindalign.keysets.buckets import Bucket
 from blindalign.progress import Progress
@@ -31,17 +33,18 @@ class Asker:
     def values(self, index: int, bucket: Ref[Bucket]) -> Ref[np.ndarray]:
         run, engine, holder, blinder = self._run, self._run.engine, self._holder, self._blinder
         sizes = sizes_of(run.bounds[run.me], CHUNK)
+        shuffled, order = engine.split(2, _shuffle, bucket, run.seed("order", holder, index))
 
         def lane(chunk: int) -> np.ndarray:
             stream, seed = run.chunk_stream(holder, index * len(sizes) + chunk), run.seed("r", holder, index, chunk)
-            questions, unblinders = engine.split(2, blaming, holder, _on_chunk, blinder.blind, bucket, chunk, seed)
+            questions, unblinders = engine.split(2, blaming, holder, _on_chunk, blinder.blind, shuffled, chunk, seed)
             stream.send("questions", engine.get(questions))
             answers = stream.receive_array("answers", (sizes[chunk], blinder.width), np.uint8)
-            values = engine.run(blaming, holder, _on_chunk, blinder.finish, bucket, chunk, unblinders, answers)
+            values = engine.run(blaming, holder, _on_chunk, blinder.finish, shuffled, chunk, unblinders, answers)
             run.progress.advance(sizes[chunk])
             return values
 
-        return engine.put(np.concatenate(list(run.each(lane, range(len(sizes))))))
+        return engine.submit(_unshuffle, np.concatenate(list(run.each(lane, range(len(sizes))))), order)
 
 
 class Holder:
@@ -84,6 +87,18 @@ def evaluate(engine: Engine, key: Key, bucket: Ref[Bucket], bound: int, progress
 def buckets_at_once(engine: Engine) -> int:
     """Few, since each has many chunks in flight."""
     return 4 + engine.workers // 16
+
+
+def _shuffle(bucket: Bucket, seed: bytes) -> tuple[Bucket, np.ndarray]:
+    """A holder can answer some positions under another key, and see which matched. So a position must tell nothing."""
+    order = sorting.sort_order(aes.stream(seed, 2 * len(bucket.digests)).reshape(-1, 2), 0)
+    return Bucket(sorting.take(bucket.digests, order), bucket.rows[:0]), order
+
+
+def _unshuffle(values: np.ndarray, order: np.ndarray) -> np.ndarray:
+    restored = np.empty_like(values)
+    restored[order] = values
+    return restored
 
 
 def _on_chunk(step: Callable[..., Any], bucket: Bucket, chunk: int, *args: object) -> Any:

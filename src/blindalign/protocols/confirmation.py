@@ -2,11 +2,14 @@
 
 claimant -> checker   a keyed hash of the result
 checker -> claimant   yes or no, since a hash sent back could be searched for a key
+Through a coordinator, then:
+    each guest -> all     a voucher for the claim, which only guests can make
 """
 
 import hmac
 import os
 from collections.abc import Sequence
+from itertools import product
 
 from blindalign.crypto.derive import derive
 from blindalign.errors import PeerError
@@ -35,11 +38,28 @@ def check(run: Run, peer: str, result: Overlap | int, key: bytes | None = None) 
         raise _disagreement([peer])
 
 
+def confirm_through_centre(run: Run, claimant: str, result: Overlap | int, key: bytes) -> None:
+    """Among a coordinator's guests. Each vouches under their `key`, so that the coordinator cannot say yes for it."""
+    if run.me == claimant:
+        claim(run, [run.centre], result, key)
+    else:
+        check(run, run.centre, result, key)
+    claimed, channel = _claim_of(run, _receipt_of(result), key), run.channel(run.centre)
+    channel.send("voucher", derive(key, "voucher", run.me, claimed))
+    for guest in run.guests:
+        voucher = channel.receive("voucher", _CLAIM_BYTES).tobytes()
+        if not hmac.compare_digest(voucher, derive(key, "voucher", guest, claimed)):
+            raise _disagreement([guest])
+
+
 def relay(run: Run, claimant: str) -> None:
-    """For a coordinator, which passes one guest's claim to the others."""
+    """The coordinator's side of that."""
     claimed = run.channel(claimant).receive("claim", _CLAIM_BYTES).tobytes()
     _put_to(run, [guest for guest in run.guests if guest != claimant], claimed)
     run.channel(claimant).send("verdict", _YES)
+    vouchers = [run.channel(guest).receive("voucher", _CLAIM_BYTES) for guest in run.guests]
+    for guest, voucher in product(run.guests, vouchers):
+        run.channel(guest).send("voucher", voucher)
 
 
 def _put_to(run: Run, peers: Sequence[str], claimed: bytes) -> None:

@@ -76,10 +76,7 @@ def take_part(run: Run, keys: KeySet) -> Overlap | int:
     list(run.each_bucket(lane))
     result: Overlap | int = receive_number(run, run.centre) if run.options.reveal == "count" else hear(run, buckets)
     # Under a key that the coordinator lacks, since it could search a plain hash.
-    if run.me == smallest:
-        confirmation.claim(run, [run.centre], result, group_key)
-    else:
-        confirmation.check(run, run.centre, result, group_key)
+    confirmation.confirm_through_centre(run, smallest, result, group_key)
     return result
 
 

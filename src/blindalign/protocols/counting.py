@@ -1,8 +1,8 @@
 """Two parties learn the size of their overlap by `ecdh`, and neither learns which keys are in it.
 
 Nothing is bucketed by digest, since a count for each bucket would tell about the keys in it.
-    guest -> host   all its digests, blinded
-    host -> guest   all of them under its secret key, sorted by value: an order that owes nothing to the questions'
+    guest -> host   all its digests, blinded and sorted by value: an order that owes nothing to the digests'
+    host -> guest   all of them under its secret key, sorted by value again, which unties them from the questions
     host -> guest   a Bloom filter of F of its own digests, for each bucket of F values
     guest -> host   the number of its F values that are in the filters
 """
@@ -28,12 +28,11 @@ def lead(run: Run, keys: KeySet) -> int:
     (guest,), engine = run.guests, run.engine
     key, channel, sizes = schemes.new_key(run.options, run.seed("key")), run.channel(guest), _chunks(run, guest)
     run.progress.expect(run.sizes[guest] + keys.size)
-    questions = (channel.receive_array("questions", (size, key.width), np.uint8) for size in sizes)
-    answered = _apply(run, lambda chunk: (blaming, guest, key.answer, chunk), questions)
-    answers = sorted_set(engine, [Part(count, _as_words, (chunk,)) for chunk, _, count in answered])
-    for chunk in recut(map(engine.get, answers.shards), sizes):
-        channel.send("answers", chunk)
+    # First, while the guest is busy blinding.
     buckets = run.fill(_distinct(run, lambda chunk: (key.evaluate, chunk), _digests(run, keys)).keys)
+    questions = (channel.receive_array("questions", (size, key.width), np.uint8) for size in sizes)
+    for answers in _sorted(run, lambda chunk: (blaming, guest, key.answer, chunk), questions):
+        channel.send("answers", answers)
     filters = Filters.of(run, run.me, run.padded(guest))
     for built in run.each(lambda bucket: engine.run(filters.build, bucket), buckets):
         channel.send("filter", built)
@@ -46,9 +45,8 @@ def follow(run: Run, keys: KeySet) -> int:
     host, engine = run.centre, run.engine
     blinder, channel = schemes.meet(run, host), run.channel(host)
     run.progress.expect(2 * keys.size)
-    for questions, _ in run.each(lambda chunk: engine.run(blinder.blind, chunk, b""), _digests(run, keys)):
+    for questions in _sorted(run, lambda chunk: (_blind, blinder, chunk), _digests(run, keys)):
         channel.send("questions", questions)
-        run.progress.advance(len(questions))
     answers = (channel.receive_array("answers", (size, blinder.width), np.uint8) for size in _chunks(run, run.me))
     values = _distinct(run, lambda chunk: (blaming, host, blinder.finish, None, None, chunk), answers)
     if values.duplicate_rows:
@@ -85,6 +83,17 @@ def _apply(run: Run, task_for: Task, chunks: Iterator[np.ndarray]) -> list[tuple
 
 def _distinct(run: Run, task_for: Task, chunks: Iterator[np.ndarray]) -> Distinct:
     return distinct_keys(run.engine, _apply(run, task_for, chunks), keep_last=False)
+
+
+def _sorted(run: Run, task_for: Task, chunks: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
+    """The resulting points in chunks of the same sizes, sorted across all of them."""
+    parts = [Part(count, _as_words, (points,)) for points, _, count in _apply(run, task_for, chunks)]
+    return recut(map(run.engine.get, sorted_set(run.engine, parts).shards), [part.count for part in parts])
+
+
+def _blind(blinder: schemes.Blinder, digests: np.ndarray) -> np.ndarray:
+    """The curve's blinder holds its one scalar, and needs no seed."""
+    return blinder.blind(digests, b"")[0]
 
 
 def _as_words(points: np.ndarray) -> np.ndarray:
