@@ -172,3 +172,11 @@ def test_repeated_and_empty_names_stay_in_text_and_are_told_apart_in_parquet(tmp
 def test_a_blank_cell_of_a_lone_column_is_not_written_as_a_blank_line(tmp_path):
     deliver(pl.DataFrame({"id": ["a", None]}), None, tmp_path / "rest.csv", common=lambda positions: positions < 0)
     assert (tmp_path / "rest.csv").read_text() == 'id\na\n""\n'
+
+
+@pytest.mark.parametrize("ending", ["csv", "jsonl", "xlsx"])
+def test_a_date_beyond_any_calendar_is_an_error_that_names_a_format_which_holds_it(tmp_path, ending):
+    frame = pl.DataFrame({"id": ["a"], "until": pl.Series([2**31 - 1]).cast(pl.Date)})
+    assert ".parquet" in refusal(frame, tmp_path / f"out.{ending}")
+    deliver(frame, tmp_path / "out.parquet")
+    assert pl.read_parquet(tmp_path / "out.parquet").equals(frame)

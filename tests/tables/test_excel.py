@@ -65,6 +65,9 @@ def test_a_mixed_column_becomes_text_and_loses_no_cell(tmp_path):
 def test_numbers_and_dates_match_their_text(tmp_path):
     book = workbook(tmp_path, Data=[["id", "born"], [42, date(1990, 3, 25)], [13800138000, date(1990, 4, 3)]])
     assert digests(book, "id") == expected("42", "13800138000")
+    for keys in ([250, 250.1], [4111111111111111, 4111111111111110]):
+        other = workbook(tmp_path, "other.xlsx", Data=[["id"], *([key] for key in keys)])
+        assert digests(other, "id") == expected(*map(str, keys))
     assert digests(book, "born") == expected("1990-03-25", "1990-04-03")
 
 

@@ -27,8 +27,8 @@ def test_lines_with_fields_of_their_own(tmp_path):
     assert frame.shape == (100, 101) and frame["f7"].drop_nulls().to_list() == [7]
 
 
-def test_long_integers_stay_exact(tmp_path):
-    keys = ["900000000000000001", "123456789012345678901234567890"]
+@pytest.mark.parametrize("keys", [["900000000000000001", "123456789012345678901234567890"], ["250", "250.1"]])
+def test_numbers_match_their_text(tmp_path, keys):
     assert digests(jsonl(tmp_path, "".join(f'{{"id":{key}}}\n' for key in keys)), "id") == expected(*keys)
 
 

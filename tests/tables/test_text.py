@@ -54,6 +54,7 @@ def test_options_say_what_the_file_cannot(tmp_path):
     assert frame_of(saved(tmp_path, TEXT.encode("cp1252")), encoding="cp1252").rows() == ROWS
     assert frame_of(saved(tmp_path, TEXT.encode("utf-16-le")), encoding="utf-16-le").rows() == ROWS
     assert frame_of(saved(tmp_path, TEXT.encode("utf-8-sig")), encoding="cp1252").rows() == ROWS
+    assert frame_of(saved(tmp_path, 'id, name\n007, "Lée, Bo"\nNA, 1\n')).rows() == [ROWS[0], ("NA", " 1")]
     assert frame_of(saved(tmp_path, "id:n\na:1\n"), separator=":").rows() == [("a", "1")]
     assert frame_of(saved(tmp_path, TEXT[8:]), "1", no_header=True).rows() == ROWS
     assert frame_of(saved(tmp_path, "a\t1,5\n", "a.tsv"), "1", no_header=True).rows() == [("a", "1,5")]

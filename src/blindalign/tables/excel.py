@@ -151,12 +151,16 @@ def _typed(name: str, cells: list[Any], is_key: bool) -> pl.Series:
     if "" in cells:
         cells = [None if cell == "" else cell for cell in cells]
     series = typed_series(name, cells, Kinds().observe(cells).dtype)
+    # A workbook has no type for integers.
     if series.dtype == pl.Float64 and ((series.abs() < _EXACT_BELOW) & (series == series.floor())).all():
-        # A workbook has no type for integers.
         return series.cast(pl.Int64)
-    if is_key and float in set(map(type, cells)):
-        long = {cell for cell in cells if type(cell) is float and abs(cell) >= _EXACT_BELOW}
-        if long and all(float(f"{cell:.14E}") == cell for cell in long):
-            # Spelled as the spreadsheet shows them, which the rules for keys know as a loss of digits.
-            return typed_series(name, [f"{cell:.14E}" if cell in long else cell for cell in cells], None)
-    return series
+    return _as_shown(name, cells) if is_key and float in set(map(type, cells)) else series
+
+
+def _as_shown(name: str, keys: list[Any]) -> pl.Series:
+    """Keys as a spreadsheet spells them: 250 beside 250.1, and an exponent if it has dropped digits."""
+    long = {key for key in keys if type(key) is float and abs(key) >= _EXACT_BELOW}
+    # Other programs write a 16th digit, which is exact as far as floats go.
+    if all(float(f"{key:.14E}") == key for key in long) or max(map(abs, long)) >= 2**53:
+        keys = [f"{key:.14E}" if key in long else key for key in keys]
+    return typed_series(name, keys, None)

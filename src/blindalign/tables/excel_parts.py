@@ -17,7 +17,7 @@ from blindalign.tables.streams import whole_rows
 _FILLED = re.compile(rb' r="([A-Z]+)(\d+)"[^>/]*>')
 _UNCALCULATED = re.compile(rb' r="([A-Z]+\d+)"(?![^>]* t="str")[^>/]*><f[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>')
 _SHARED = re.compile(rb' t="s"[^>]*>\s*<v>(\d+)<')
-_ERROR_TYPE = b' t="e">'
+_ERROR_TYPE = re.compile(rb' t="e"(?=[^<>]*>)')
 
 
 def check_unpacked_size(path: Path, archive: zipfile.ZipFile) -> None:
@@ -58,7 +58,7 @@ def survey_sheet(archive: zipfile.ZipFile, member: str, label: str) -> tuple[boo
         if long_texts:
             text_bytes += sum(map(long_texts.get, _SHARED.findall(text), repeat(0)))
             _check_bytes(text_bytes, label)
-        has_errors |= _ERROR_TYPE in text
+        has_errors = has_errors or bool(_ERROR_TYPE.search(text))
         if not uncalculated and b"<f" in text and (found := _UNCALCULATED.search(text)):
             uncalculated = found[1].decode()
     return has_errors, uncalculated
@@ -72,7 +72,7 @@ def with_errors_as_text(archive: zipfile.ZipFile, member: str) -> io.BytesIO:
             if name.endswith((".xml", ".rels")):
                 with target.open(name, "w") as part:
                     for text in _stretches(archive, name):
-                        part.write(text.replace(_ERROR_TYPE, b' t="str">') if name == member else text)
+                        part.write(_ERROR_TYPE.sub(b' t="str"', text) if name == member else text)
     copy.seek(0)
     return copy
 

@@ -12,11 +12,13 @@ import polars as pl
 
 from blindalign.errors import InputError
 from blindalign.files import PendingFile, writing
-from blindalign.tables.frame_writers import flattened
+from blindalign.tables.frame_writers import UNSPELLABLE, flattened
+from blindalign.tables.frames import or_refuse
 from blindalign.tables.limits import WORKBOOK_BYTES
 
 MOST_ROWS, MOST_COLUMNS, MOST_CHARACTERS = 1_048_576, 16_384, 32_767
 _CURE = "Write .csv or .parquet instead."
+_CELLS_AT_ONCE = 250_000
 _DAY_MS = 86_400_000
 #: Spreadsheets count days from the first, and are wrong before the second.
 _EPOCH, _EARLIEST, _LATEST = datetime(1899, 12, 30), datetime(1900, 3, 1), datetime(9999, 12, 31, 23, 59, 59)
@@ -50,7 +52,8 @@ def write_workbook(file: PendingFile, columns: Sequence[str], frames: Iterable[p
         with archive.open("xl/worksheets/sheet1.xml", "w") as sheet:
             sheet.write(f"{_DECLARATION}<worksheet {_MAIN}><sheetData>".encode())
             rows = size = 0
-            for frame in filter(len, chain([header], frames)):
+            step = _CELLS_AT_ONCE // len(columns)
+            for frame in chain([header], (part for whole in frames for part in whole.iter_slices(step))):
                 xml = _rows(frame, rows + 1)
                 rows, size = rows + len(frame), size + len(xml)
                 if size > WORKBOOK_BYTES:
@@ -101,7 +104,7 @@ def _numbers(column: pl.Series) -> pl.Series | None:
 
 
 def _texts(column: pl.Series, first: int) -> pl.Series:
-    text = flattened(column).cast(pl.String)
+    text = or_refuse(lambda: flattened(column).cast(pl.String), UNSPELLABLE)
     if (text.str.len_bytes() > MOST_CHARACTERS).any():
         too_long = text.str.len_chars() + text.str.count_matches("[\U00010000-\U0010ffff]") > MOST_CHARACTERS
         if too_long.any():

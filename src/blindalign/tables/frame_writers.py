@@ -15,9 +15,10 @@ from polars.io.plugins import register_io_source
 
 from blindalign.errors import InputError
 from blindalign.files import PendingFile
-from blindalign.tables.frames import rows_in
+from blindalign.tables.frames import or_refuse, rows_in
 
 _ROW_GROUP_BYTES = 16 << 20
+UNSPELLABLE = "A value, such as an infinite date, cannot be written as text. Write .parquet or .arrow instead."
 
 
 def with_numbers(frame: pl.DataFrame, name: str, numbers: np.ndarray | None) -> pl.DataFrame:
@@ -25,6 +26,10 @@ def with_numbers(frame: pl.DataFrame, name: str, numbers: np.ndarray | None) -> 
 
 
 def as_text(frame: pl.DataFrame, kind: str) -> np.ndarray:
+    return or_refuse(lambda: _as_text(frame, kind), UNSPELLABLE)
+
+
+def _as_text(frame: pl.DataFrame, kind: str) -> np.ndarray:
     text = io.BytesIO()
     if kind == "jsonl":
         pl.DataFrame([_for_json(column) for column in frame]).write_ndjson(text)

@@ -1,15 +1,19 @@
 """Rows of a typed table, held by Polars."""
 
 import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 
+from blindalign.errors import InputError
 from blindalign.tables.numbering import Origin, Span
 from blindalign.tables.rows import Rows, indices_of
+
+T = TypeVar("T")
 
 
 class FrameRows(Rows):
@@ -63,6 +67,13 @@ class LoadedPiece:
 
     def load(self) -> Rows:
         return self.rows
+
+
+def or_refuse(make: Callable[[], T], refusal: str) -> T:
+    # A library's message may quote a cell, so it is not even kept as the context.
+    with suppress(TypeError, ValueError, NotImplementedError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
+        return make()
+    raise InputError(refusal)
 
 
 def spanning(frame: pl.DataFrame, origin: Origin) -> FrameRows:

@@ -17,6 +17,10 @@ def fold(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).replace("\ufeff", "").replace("\u200b", "").casefold().split())
 
 
+def is_among(name: str, wanted: Sequence[str]) -> bool:
+    return fold(name) in map(fold, wanted)
+
+
 def numbered(count: int) -> list[str]:
     return [str(number) for number in range(1, count + 1)]
 

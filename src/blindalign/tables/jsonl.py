@@ -14,6 +14,7 @@ import polars as pl
 
 from blindalign.errors import InputError
 from blindalign.options import ReadOptions
+from blindalign.tables.headers import is_among
 from blindalign.tables.limits import ROW_BYTES, check_columns
 from blindalign.tables.lines import LineRows
 from blindalign.tables.numbering import Numbering, Origin, RowError, Span
@@ -55,7 +56,7 @@ class JsonRows(LineRows):
 class JsonSource(Source):
     """Opening reads the whole table once, since any line may bring a new field or another type."""
 
-    def __init__(self, paths: Sequence[Path], read: ReadOptions) -> None:
+    def __init__(self, paths: Sequence[Path], read: ReadOptions, wanted: Sequence[str]) -> None:
         self._files = [TextFile(path, read.encoding) for path in paths]
         kinds: dict[str, Kinds] = {}
         numbering = Numbering()
@@ -64,7 +65,7 @@ class JsonSource(Source):
             parsed = _parsed(lines, span, file)
             numbering.add(parsed if isinstance(parsed, RowError) else span)
             assert isinstance(parsed, list)
-            _observe(parsed, kinds)
+            _observe(parsed, kinds, wanted)
         if not kinds:
             raise InputError(f"{paths[0]} is empty. Give a table with one JSON object on each line.")
         self._dtypes = [kind.dtype for kind in kinds.values()]
@@ -105,11 +106,10 @@ def _field(records: list[dict[str, Any]], name: str) -> list[Any]:
     return list(map(dict.get, records, repeat(name)))
 
 
-def _observe(records: list[dict[str, Any]], kinds: dict[str, Kinds]) -> None:
+def _observe(records: list[dict[str, Any]], kinds: dict[str, Kinds], wanted: Sequence[str]) -> None:
     names = dict.fromkeys(chain.from_iterable(records))
     check_columns(len(kinds.keys() | names.keys()))
-    for name in names:
-        kinds.setdefault(name, Kinds())
+    kinds.update({name: Kinds(is_among(name, wanted)) for name in names if name not in kinds})
     if len(names) * len(records) <= _SPARSE * sum(map(len, records)):
         for name in names:
             kinds[name].observe(_field(records, name))

@@ -2,22 +2,19 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from blindalign.errors import InputError
-from blindalign.tables.frames import FrameRows, LoadedPiece
+from blindalign.tables.frames import FrameRows, LoadedPiece, or_refuse
 from blindalign.tables.headers import numbered
 from blindalign.tables.numbering import Origin, Span
 from blindalign.tables.rows import Rows, indices_of
 from blindalign.tables.source import Source
 from blindalign.tables.values import Kinds, typed_series
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -37,7 +34,7 @@ class ObjectSource(Source):
 
     def __init__(self, table: Any, wanted: Sequence[str]) -> None:
         if isinstance(table, pl.LazyFrame):
-            table = _or_refuse(table.collect, "The lazy frame fails. Call its collect() yourself to see why.")
+            table = or_refuse(table.collect, "The lazy frame fails. Call its collect() yourself to see why.")
         self._view = view = _view(table)
         self._count = len(table)
         self._converted: dict[int, pl.Series] = {}
@@ -65,7 +62,7 @@ class ObjectSource(Source):
                     f"The column {name!r} holds text that is not valid Unicode, times of mixed zones, "
                     "or a type that Arrow lacks. Convert it first."
                 )
-                self._converted[column] = _or_refuse(lambda: self._view.column(column), refusal).alias(name)
+                self._converted[column] = or_refuse(lambda: self._view.column(column), refusal).alias(name)
             return self._converted[column]
 
 
@@ -98,13 +95,6 @@ class _Stretch(Rows):
         rows = FrameRows(self.frame())
         rows.span = self.span
         return rows.__reduce__()
-
-
-def _or_refuse(make: Callable[[], T], refusal: str) -> T:
-    # A library's message may quote a cell, so it is not even kept as the context.
-    with suppress(TypeError, ValueError, NotImplementedError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
-        return make()
-    raise InputError(refusal)
 
 
 def _view(table: Any) -> _View:

@@ -104,7 +104,7 @@ def _open(table: Any, read: ReadOptions, wanted: Sequence[str]) -> Source:
     if _DATABASE_URL.match(name):
         from blindalign.tables.sql import open_database
 
-        return open_database(name, read.query)
+        return open_database(name, read.query, wanted)
     if read.query is not None:
         raise InputError("--query needs a database URL as the table, such as sqlite:///data.db or postgresql://...")
     paths = _files(name)
@@ -122,7 +122,7 @@ def _open(table: Any, read: ReadOptions, wanted: Sequence[str]) -> Source:
     if kind == "jsonl":
         from blindalign.tables.jsonl import JsonSource
 
-        return JsonSource(paths, read)
+        return JsonSource(paths, read, wanted)
     from blindalign.tables.text import TextSource
 
     return TextSource(paths, read, wanted)

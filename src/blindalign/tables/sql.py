@@ -1,6 +1,7 @@
 """A database URL and a query as a Source. A driver's own words may hold the password or a cell, so few are shown."""
 
 import re
+from collections.abc import Sequence
 
 from blindalign.errors import InputError
 from blindalign.tables.source import Source
@@ -8,7 +9,7 @@ from blindalign.tables.source import Source
 QUERY_CURE = "Give --query one SELECT statement, and try it in the database's own client."
 
 
-def open_database(url: str, query: str | None) -> Source:
+def open_database(url: str, query: str | None, wanted: Sequence[str]) -> Source:
     scheme, _, rest = url.partition("://")
     # SQLAlchemy's URLs name a driver too, as in postgresql+psycopg.
     kind = scheme.lower().partition("+")[0]
@@ -22,7 +23,7 @@ def open_database(url: str, query: str | None) -> Source:
     if kind == "sqlite":
         from blindalign.tables.sqlite import SqliteSource
 
-        return SqliteSource(rest, query)
+        return SqliteSource(rest, query, wanted)
     from blindalign.tables.postgresql import PostgresSource
 
     return PostgresSource(rest, query)

@@ -11,6 +11,7 @@ import polars as pl
 
 from blindalign.errors import InputError
 from blindalign.tables.frames import LoadedPiece, frame_pieces
+from blindalign.tables.headers import is_among
 from blindalign.tables.numbering import Origin
 from blindalign.tables.source import Source, reading
 from blindalign.tables.sql import QUERY_CURE, rejected, subquery
@@ -24,11 +25,11 @@ _ABOUT_THE_FILE = re.compile(r"file is not a database|database is locked|databas
 class SqliteSource(Source):
     """Opening runs the query once, since any row may bring another type."""
 
-    def __init__(self, location: str, query: str) -> None:
+    def __init__(self, location: str, query: str, wanted: Sequence[str]) -> None:
         self._path, self._query = _file(location), query
         kinds: list[Kinds] = []
         for names, columns in self._batches():
-            kinds = kinds or [Kinds() for _ in names]
+            kinds = kinds or [Kinds(is_among(name, wanted)) for name in names]
             for kind, values in zip(kinds, columns, strict=True):
                 kind.observe(values)
         self._kinds, self._dtypes = kinds, [kind.dtype for kind in kinds]

@@ -15,7 +15,8 @@ _PLAIN |= {date: pl.Date, datetime: pl.Datetime, time: pl.Time, timedelta: pl.Du
 class Kinds:
     """What one column has held so far."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_key: bool = False) -> None:
+        self._is_key = is_key
         self._types: set[type] = set()
         self._largest = 0
 
@@ -34,7 +35,8 @@ class Kinds:
         if types == {int}:
             return pl.Int64 if self._largest < 2**63 else None
         if types == {int, float}:
-            return pl.Float64 if self._largest <= _EXACT_IN_A_FLOAT else None
+            # As a float, the key 250 beside 250.1 would be spelled 250.0.
+            return pl.Float64 if self._largest <= _EXACT_IN_A_FLOAT and not self._is_key else None
         if types == {date, datetime}:
             return pl.Datetime
         return _PLAIN.get(next(iter(types))) if len(types) == 1 else None
