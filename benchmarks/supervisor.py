@@ -40,6 +40,7 @@ class Sample(msgspec.Struct):
     seconds: float
     own_cpu: float
     cluster_cpu: float
+    own_bytes: int  # Without the pages of Ray's object store, which the whole node shares.
 
 
 class Usage(msgspec.Struct):
@@ -88,7 +89,8 @@ class _Party:
             if line.startswith("VmHWM:"):
                 self.usage.peak_bytes = int(line.split()[1]) * 1024
         seconds = time.monotonic() - self.usage.started
-        self.usage.samples.append(Sample(seconds, sum(driver.cpu_times()[:2]), sum(self._cluster.values())))
+        memory, cpu = driver.memory_info(), sum(driver.cpu_times()[:2])
+        self.usage.samples.append(Sample(seconds, cpu, sum(self._cluster.values()), memory.rss - memory.shared))
 
     def reap(self) -> None:
         self.usage.ended = time.monotonic()

@@ -4,6 +4,8 @@ import logging
 import os
 import secrets
 import socket
+import subprocess
+import sys
 import tempfile
 import threading
 from collections.abc import Iterator
@@ -27,6 +29,14 @@ from blindalign.options import EngineOptions
 
 _DIAL_SECONDS = 10
 _LEAST_STORE_BYTES = 100 * 10**6
+_SWEEPER = """
+import shutil, sys, time
+sys.stdin.read()
+for pause in (0, 1, 2):
+    time.sleep(pause)
+    for folder in sys.argv[1:]:
+        shutil.rmtree(folder, ignore_errors=True)
+"""
 
 
 class _Connection(threading.Thread):
@@ -89,6 +99,10 @@ def _private(options: EngineOptions) -> Iterator[None]:
         # Its sockets lie here, and their paths must be short.
         session = stack.enter_context(_folder(os.environ.get("RAY_TMPDIR", "/tmp" if os.name == "posix" else None)))
         spill = stack.enter_context(_folder(options.temp_dir))
+        # If this process is killed, the cluster dies with it, and the sweeper removes the folders.
+        sweeping = [sys.executable, "-Ic", _SWEEPER, session, spill]
+        sweeper = stack.enter_context(subprocess.Popen(sweeping, stdin=subprocess.PIPE, start_new_session=True))
+        stack.callback(sweeper.kill)
         stack.callback(ray.shutdown, wait_for_processes=True)
         environment = {
             # Despite its name, this keeps every port on loopback, and Ray from seeking a route to the internet.
