@@ -83,7 +83,7 @@ def _write(
         for index, (rows, values) in enumerate(blocks):
             results.append(values)
             target.check_size(count := count + len(values))
-            new = [values, classes.gather((values > 0.5).astype(np.uint32))]
+            new: list[Any] = [values, classes.gather((values > 0.5).astype(np.uint32))]
             frame = rows.frame().hstack([pl.Series(name, cells) for name, cells in zip(added, new, strict=False)])
             yield target.renderer(index, FrameRows(frame), None)
 
