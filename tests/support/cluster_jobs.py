@@ -1,5 +1,6 @@
 """What the tests' driver runs inside the namespace, and the tasks that it sends to the nodes."""
 
+import itertools
 import os
 import pickle
 import sys
@@ -79,13 +80,14 @@ def tracing(path):
     """Each run of a task adds a line to `path`: its node, its name, and a number that its reruns share."""
     from blindalign.engines.ray_engine import RayEngine
 
-    start, numbers = RayEngine._start, iter(range(10**9))
+    send, numbers = RayEngine._send, itertools.count()
 
-    def traced_start(engine, call):
-        return start(engine, replace(call, task=partial(_traced, path, next(numbers), call.task)))
+    def traced_send(engine, calls, *args):
+        traced = [replace(call, task=partial(_traced, path, next(numbers), call.task)) for call in calls]
+        return send(engine, traced, *args)
 
     # Small blocks and shards give a small table the shape of a large one.
-    with patch.multiple(RayEngine, _start=traced_start, block_bytes=1 << 20, shard_rows=1 << 16):
+    with patch.multiple(RayEngine, _send=traced_send, block_bytes=1 << 20, shard_rows=1 << 18):
         yield
 
 

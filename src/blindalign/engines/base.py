@@ -81,6 +81,10 @@ class Engine(ABC):
         """`each`, for lanes whose tasks are alike and take milliseconds. A cluster runs several lanes' tasks as one."""
         return self.each(lane, items, width)
 
+    def split_light(self, count: int, task: Callable[..., Sequence[Any]], *args: Any) -> list[Ref[Any]]:
+        """`split`, with spilling, into values for light lanes in turn. A cluster stores neighbours as one."""
+        return self.split(count, task, *args, spill=True)
+
     def __enter__(self) -> Self:
         return self
 

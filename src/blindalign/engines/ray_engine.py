@@ -44,7 +44,7 @@ class RayEngine(Engine):
     remote = True
     # Each task and each result costs the driver time, and Ray keeps results under 100 kB in the driver's memory.
     block_bytes = 16 << 20
-    shard_rows = 1 << 19
+    shard_rows = 1 << 20
 
     def __init__(self, options: EngineOptions) -> None:
         self._lock = threading.Lock()
@@ -69,6 +69,10 @@ class RayEngine(Engine):
 
     def split(self, count: int, task: Callable[..., Sequence[Any]], *args: Any, spill: bool = False) -> list[Ref[Any]]:
         return self._start(Call(task, list(args), count))
+
+    def split_light(self, count: int, task: Callable[..., Sequence[Any]], *args: Any) -> list[Ref[Any]]:
+        packs = self._send([Call(task, list(args), count)], -(-count // _GANG), _GANG)
+        return [Ref((packs[index // _GANG], index % _GANG)) for index in range(count)]
 
     def put(self, value: T, spill: bool = False) -> Ref[T]:
         with self._calling_ray():
@@ -111,18 +115,21 @@ class RayEngine(Engine):
         return gang.call(call) if gang else self._launch([call])[0]
 
     def _launch(self, calls: list[Call]) -> list[list[Ref[Any]]]:
-        """One Ray task for all the calls. A Ref's handle is a stored tuple and a place in it."""
+        """A Ref's handle is a stored tuple and a place in it."""
+        counts = [call.count or 1 for call in calls]
+        results = self._send(calls, max(counts))
+        return [[Ref((stored, member)) for stored in results[:count]] for member, count in enumerate(counts)]
+
+    def _send(self, calls: list[Call], returns: int, pack: int | None = None) -> list[Any]:
+        """One Ray task for all the calls."""
         # Ray waits for, fetches and schedules by only those references that are arguments themselves.
         needed: dict[Any, int] = {}
         calls = [Call(call.task, _with_slots(call.args, needed), call.count) for call in calls]
-        counts = [call.count or 1 for call in calls]
-        returns = max(counts)
         with self._calling_ray():
             if returns not in self._functions:
                 self._functions[returns] = self._perform.options(num_returns=returns)
-            results = self._functions[returns].remote(release(), calls, *needed)
-        results = results if returns > 1 else [results]
-        return [[Ref((stored, member)) for stored in results[:count]] for member, count in enumerate(counts)]
+            results = self._functions[returns].remote(release(), calls, pack, *needed)
+        return results if returns > 1 else [results]
 
     @contextmanager
     def _calling_ray(self) -> Iterator[None]:

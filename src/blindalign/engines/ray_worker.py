@@ -57,10 +57,14 @@ def other_release(node: str, theirs: str, ours: str) -> InputError:
     )
 
 
-def perform(driver_release: str, calls: list[Call], *values: tuple[Any, ...]) -> Any:
-    """Ray's result i is a tuple of each call's result i, so that what the driver fetches lies apart from the rest."""
+def perform(driver_release: str, calls: list[Call], pack: int | None, *values: tuple[Any, ...]) -> Any:
+    """Ray's result i is a tuple of each call's result i, so that what the driver fetches lies apart from the rest.
+
+    With `pack` there is one call, and each tuple holds that many of its results.
+    """
     _silence()
-    results = tuple(zip_longest(*(_results(driver_release, call, values) for call in calls)))
+    rows = [_results(driver_release, call, values) for call in calls]
+    results = tuple(zip_longest(*([rows[0][member::pack] for member in range(pack)] if pack else rows)))
     return results if len(results) > 1 else results[0]
 
 

@@ -57,7 +57,7 @@ def fill_buckets(engine: Engine, keys: KeySet, count: int, seed_of: Callable[[in
     def lane(item: tuple[int, list[Ref[np.ndarray]]]) -> list[Ref[Bucket]]:
         first, shards = item
         seeds = tuple(map(seed_of, range(first, first + buckets_each)))
-        *buckets, fits = engine.split(buckets_each + 1, _fill, shards, first, count, bound, seeds, spill=True)
+        *buckets, fits = engine.split_light(buckets_each + 1, _fill, shards, first, count, bound, seeds)
         if not engine.get(fits):
             raise InputError(
                 "Too many of this table's keys fall into one bucket, which does not happen by chance. "

@@ -5,7 +5,8 @@ For each bucket, after the OPRF:
     asker -> holder   a bitmap of those that it has too
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -49,13 +50,17 @@ def _hold(run: Run, asker: str, buckets: Sequence[Ref[Bucket]], code: Code) -> O
 
     def lane(index: int) -> Settled:
         stream = run.stream(asker, index)
-        coded, order = engine.split(2, code.encode, oprf.values(index, buckets[index]))
+        coded, order = engine.split(2, _encoded, code, *oprf.task(index, buckets[index]))
         stream.send("values", engine.get(coded))
         return settle(engine, _read_bitmap, buckets[index], order, stream.receive("bitmap", -(-code.count // 8)))
 
     overlap = Overlap(run.each_bucket(lane))
     confirmation.check(run, asker, overlap)
     return overlap
+
+
+def _encoded(code: Code, values: Callable[..., np.ndarray], *args: Any) -> tuple[np.ndarray, np.ndarray]:
+    return code.encode(values(*args))
 
 
 def _compare(

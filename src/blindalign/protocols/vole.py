@@ -10,6 +10,8 @@ For each bucket:
     asker -> holder   the response. The holder checks it before it computes any F.
 """
 
+from typing import Any
+
 import numpy as np
 
 from blindalign.crypto import aes
@@ -67,15 +69,17 @@ class Holder:
         run.progress.expect(run.padded(run.me))
 
     def values(self, index: int, bucket: Ref[Bucket]) -> Ref[np.ndarray]:
+        return self._run.engine.submit(*self.task(index, bucket))
+
+    def task(self, index: int, bucket: Ref[Bucket]) -> tuple[Any, ...]:
+        """Exchange the bucket's messages. Gives the function that computes its values, and then the arguments."""
         run, stream = self._run, self._run.stream(self._asker, index)
         corrections = stream.receive_array("corrections", self._shape)
         challenge = run.seed("challenge", self._asker, index)
         stream.send("challenge", challenge)
         response = stream.receive_array("response", oprf.RESPONSE_SHAPE)
         run.progress.advance(run.bounds[run.me])
-        return run.engine.submit(
-            blaming, self._asker, _hold, self._pair, index, bucket, corrections, challenge, response
-        )
+        return blaming, self._asker, _hold, self._pair, index, bucket, corrections, challenge, response
 
 
 def _ask(pair: oprf.Pair, index: int, bucket: Bucket, seed: bytes) -> tuple[np.ndarray, tuple, np.ndarray]:
