@@ -47,7 +47,7 @@ def test_wide_sums_equal_the_plain_ones_to_their_step(rows):
 @pytest.mark.parametrize("count", [2, 3, 7])
 def test_the_largest_values_allowed_do_not_overflow(count):
     edge = np.nextafter(masks.narrow_limit(count), 0) * np.array([1, -1])
-    assert masks.fits_narrow(edge, 1, count)
+    assert masks.fits_narrow(edge, count)
     assert total([upload(guest, edge) for guest in guests(count)]) == pytest.approx(count * edge)
     wide = [masks.wide_limit(count), -masks.wide_limit(count)]
     assert masks.wide_sum(guest.wide(wide) for guest in guests(count)) == [count * value for value in wide]
@@ -55,7 +55,7 @@ def test_the_largest_values_allowed_do_not_overflow(count):
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf, 2**23 / 3, -(2**23) / 3])
 def test_a_value_that_could_overflow_does_not_fit(value):
-    assert not masks.fits_narrow(np.array([0, value, 1]), 1, 3)
+    assert not masks.fits_narrow(np.array([0, value, 1]), 3)
 
 
 def test_an_upload_looks_uniform_and_so_does_any_sum_short_of_all():

@@ -82,6 +82,12 @@ def test_a_learner_that_goes_wrong_stops_the_run(learner, cause):
     assert exit_codes(results) == [3, 3, 2] and cause in str(results[2])
 
 
+@pytest.mark.parametrize("rows", [1, 10**6])
+def test_whether_a_guest_stops_does_not_depend_on_its_row_count(rows):
+    large = Fixed([np.full((2, 3), 1e7), np.zeros(())], rows)
+    assert exit_codes(average(joining(Fixed(rows=1000)), joining(large))) == [3, 3, 2]
+
+
 def test_a_learners_own_exception_reaches_its_caller_and_nobody_else():
     class Broken(Fixed):
         def train(self):

@@ -35,10 +35,10 @@ def wide_limit(parties: int) -> Fraction:
     return (_WIDE_MODULUS // 2 // parties - 1) * WIDE_STEP
 
 
-def fits_narrow(values: np.ndarray, weight: float, parties: int) -> bool:
-    """Whether all of `weight * values` are finite and small enough to upload."""
+def fits_narrow(values: np.ndarray, parties: int) -> bool:
+    """Whether all values are finite, and small enough to upload with any weight up to 1."""
     limit = narrow_limit(parties)
-    return not values.size or (-limit < weight * float(values.min()) and weight * float(values.max()) < limit)
+    return not values.size or (-limit < float(values.min()) and float(values.max()) < limit)
 
 
 class Masks:

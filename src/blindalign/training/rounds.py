@@ -57,7 +57,7 @@ class _End:
 
     def check_start(self, start: np.ndarray) -> None:
         """The base model's owner and the coordinator both judge it. The owner stops first, so it can name the cause."""
-        if fits_narrow(start, 1, len(self.session.guests)):
+        if fits_narrow(start, len(self.session.guests)):
             return
         (owner,) = self.plan.bases(self.session)
         cause = "has values so large that they could overflow the masked sum"
@@ -145,7 +145,7 @@ class Follower(_End):
         self._rows = rows
         self._sums.add_wide([Fraction(rows), *(local_sums(blocks, names, self._sums.parties) if names else [])])
         total, means, spreads = np.split(self._sums.hear("scaling", 1 + 2 * len(names)), [1, 1 + len(names)])
-        if not (rows < total[0] <= MOST_ROWS and is_plausible(means, spreads)):
+        if not (self._sums.parties <= total[0] <= MOST_ROWS and is_plausible(means, spreads)):
             raise PeerError(f"{self.session.centre} sent pooled statistics that cannot be true.")
         self._adopt_scaling(Scaling(int(total[0]), means, spreads))
         return self.scaling
@@ -167,22 +167,23 @@ class Follower(_End):
         return self._sums.hear("model", self.size)
 
     def _upload(self, loss: float, parameters: Sequence[np.ndarray]) -> None:
-        parties, share, now = self._sums.parties, self._rows / self.scaling.rows, len(self.report.losses) + 1
+        """No check looks at this party's row count, or a coordinator could find it by seeing when the party stops."""
+        parties, now = self._sums.parties, len(self.report.losses) + 1
         vector, shapes = flatten(parameters, "What get_parameters() returns")
         if shapes != self.plan.agreed.shapes:
             raise InputError(f"The learner's parameters changed their shapes in round {now}.")
         if not isinstance(loss, float | int | np.floating | np.integer):
             raise InputError("The learner's train() must return its mean loss, as a number.")
-        if not (math.isfinite(loss) and abs(total := Fraction(float(loss)) * self._rows) < wide_limit(parties)):
+        if not (math.isfinite(loss) and abs(Fraction(float(loss))) * self.scaling.rows < wide_limit(parties)):
             raise InputError(f"The loss of round {now} is not finite or could overflow the masked sum. {_DIVERGED}")
-        if not fits_narrow(vector, share, parties):
-            place = next(i for i, part in enumerate(unflatten(vector, shapes)) if not fits_narrow(part, share, parties))
+        if not fits_narrow(vector, parties):
+            place = next(i for i, part in enumerate(unflatten(vector, shapes)) if not fits_narrow(part, parties))
             raise InputError(
                 f"In round {now}, parameter array {place} holds a value that is not finite or could overflow the "
                 f"masked sum, which takes sizes up to {narrow_limit(parties):,.0f}. {_DIVERGED}"
             )
-        self._sums.add_wide([Fraction(self._rows), total])
-        self._sums.add_narrow(vector, share)
+        self._sums.add_wide([Fraction(self._rows), Fraction(float(loss)) * self._rows])
+        self._sums.add_narrow(vector, min(1, self._rows / self.scaling.rows))
 
     def _begin(self, phase: str, unit: str = "") -> None:
         self.progress.phase(phase, unit=unit)
