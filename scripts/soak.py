@@ -28,6 +28,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--only", type=int, help="repeat the run with this number, given the same other options")
     parser.add_argument("--mode", action="append", choices=MODES, help="repeatable; default: all")
     parser.add_argument("--fault", action="append", choices=FAULTS, help="repeatable; default: all")
+    parser.add_argument("--anywhere", action="store_true", help="strike only at random moments, not at steps")
     parser.add_argument("--parallel", type=int, default=1, help="runs at once")
     parser.add_argument("--rows", type=int, default=200, help="of the smallest table")
     parser.add_argument("--timeout", type=float, default=3, help="the parties' --timeout")
@@ -47,7 +48,8 @@ def main() -> int:
         def run(number: int) -> dict[str, str]:
             chance, bench, folder = chances[number], benches[modes[number]], Path(scratch, str(number))
             victim = chance.choice(bench.mode.parties)
-            phase, fault = chance.choice(bench.phases(victim)), chance.choice(options.fault or FAULTS)
+            phase = "anywhere" if options.anywhere else chance.choice(bench.phases(victim))
+            fault = chance.choice(options.fault or FAULTS)
             try:
                 outcome, details = bench.run(Trial(victim, phase, fault, chance.random(), options.timeout), folder), ""
             except Exception as error:

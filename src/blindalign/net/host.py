@@ -241,7 +241,7 @@ class Listener(Lobby):
         since = time.monotonic() - _FRESH_SECONDS
 
         def quiet() -> list[str]:
-            return [guest for guest, seat in self._seats.items() if seat.link.heard < since]
+            return [guest for guest, seat in self._seats.items() if not seat.link.alive_since(since)]
 
         self._monitor.wait(lambda: not quiet(), quiet)
         self.check()

@@ -25,6 +25,8 @@ WIRE_HEADER, RELEASE_HEADER = "Blindalign-Wire", "Blindalign-Release"
 # One pace suits every peer's --timeout, so the sides need not agree on theirs.
 _BEAT_SECONDS = 0.2
 _LEAST_TIMEOUT = 1.0
+# A gap this long between two beats means that this process was held up, perhaps past a peer's --timeout.
+_STALL_SECONDS = 0.7
 _HEARTBEAT = b""
 _SMALLEST_FRAME = 2**14
 _UNSENT_IN_KERNEL = 2**17
@@ -54,7 +56,7 @@ class Link(asyncio.BufferedProtocol):
         largest_notice: int,
     ) -> None:
         self.peer = peer
-        self.heard = time.monotonic()
+        self.heard = self._looked = self._caught_up = time.monotonic()
         self._transport, self._websocket, self._owner = transport, websocket, owner
         self._timeout, self._largest_notice = max(timeout, _LEAST_TIMEOUT), largest_notice
         self._loop = asyncio.get_running_loop()
@@ -93,6 +95,10 @@ class Link(asyncio.BufferedProtocol):
             self._last_word, self._finishing = notices.encode(last_word), True
             self._deadline = time.monotonic() + patience
             self._wake()
+
+    def alive_since(self, moment: float) -> bool:
+        """Whether the peer was heard after `moment`. What piled up while this process was held up proves nothing."""
+        return time.monotonic() - self._looked < _STALL_SECONDS and self.heard >= max(moment, self._caught_up)
 
     def close(self) -> None:
         if not self.closed.done():
@@ -191,6 +197,9 @@ class Link(asyncio.BufferedProtocol):
         while True:
             await asyncio.sleep(_BEAT_SECONDS)
             now = time.monotonic()
+            if now - self._looked >= _STALL_SECONDS:
+                self._caught_up = now + _BEAT_SECONDS
+            self._looked = now
             # It takes two looks: if this process was the one held up, the peer's bytes are waiting to be read.
             was_overdue, overdue = overdue, now - self.heard > self._timeout
             if (was_overdue and overdue) or now > self._deadline:
