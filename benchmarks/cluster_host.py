@@ -4,15 +4,27 @@ import sys
 from pathlib import Path
 
 import blindalign
+from blindalign.cli.process import limit_libraries, run_process
 from blindalign.files import write_private
 
 engine, protocol, table, out, invite = sys.argv[1:]
 
 
 class Inviter(blindalign.Progress):
+    code = ""
+
     def table_opened(self) -> None:
-        write_private(Path(invite), host.invites["guest"])
+        write_private(Path(invite), self.code)
 
 
-with blindalign.Host(progress=Inviter()) as host:
-    host.align(table, "id", keep=False, engine=engine, protocol=protocol, out=out, report="host.json")
+def main() -> int:
+    inviter = Inviter()
+    with blindalign.Host(progress=inviter) as host:
+        inviter.code = host.invites["guest"]
+        host.align(table, "id", keep=False, engine=engine, protocol=protocol, out=out, report="host.json")
+    return 0
+
+
+# It starts and ends as the command line does.
+limit_libraries(None)
+run_process(main)

@@ -42,6 +42,8 @@ def align(
         prepared = _open_prepared(job)
         engine = stack.enter_context(open_engine(job.engine, progress))
         engine.check = lobby.check
+        if outputs:
+            outputs.check_reach(engine)
         progress.table_opened()
         lobby.arrive(report.terms)
 

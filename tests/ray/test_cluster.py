@@ -159,6 +159,11 @@ def test_references_in_nested_lists_arrive_as_values(cluster):
     assert cluster.call(jobs.nested_references) == (100_004, [3, 7])
 
 
+def test_a_run_does_not_wait_for_ever_once_every_worker_is_gone(cluster):
+    with pytest.raises(InputError, match="no node with a CPU"):
+        cluster.call(jobs.wait_without_workers)
+
+
 def test_a_closed_engine_starts_nothing(cluster):
     with pytest.raises(RuntimeError, match="closed"):
         cluster.call(jobs.use_after_closing)
@@ -196,11 +201,11 @@ def test_a_table_that_the_workers_cannot_see_is_refused(cluster, tmp_path, name)
     assert not list(tmp_path.iterdir())
 
 
-def test_a_folder_of_parts_that_the_workers_cannot_see_is_refused(cluster):
+def test_a_folder_of_parts_that_the_workers_cannot_see_is_refused_before_any_guest_comes(cluster):
     folder = cluster.unshared / "results"
     folder.mkdir()
     with pytest.raises(InputError, match="a path that every node shares"):
-        cluster.call(jobs.align, frame(0, 10), frame(5, 15), engine="ray", out=folder / "out/*.csv")
+        cluster.call(jobs.host_alone, frame(0, 10), engine="ray", out=folder / "out/*.csv")
     assert not list(folder.iterdir())
 
 

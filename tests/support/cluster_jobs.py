@@ -4,6 +4,7 @@ import itertools
 import os
 import pickle
 import sys
+import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
@@ -49,6 +50,11 @@ def align(table, partner, trace=None, progress=None, terms=None, **options):
             common = host.align(table, "id", keep=False, **terms, **options).report.common
         assert guest.result().report.common == common
     return common
+
+
+def host_alone(table, **options):
+    with blindalign.Host(wait=1) as host:
+        host.align(table, "id", **options)
 
 
 def rehearse(tables, **options):
@@ -124,6 +130,14 @@ def _fail(error):
         print(error, flush=True)
         warnings.warn(str(error), stacklevel=1)
     raise error
+
+
+def wait_without_workers():
+    """The cluster's nodes are hidden from the engine while a task is running."""
+    from blindalign.engines import ray_engine
+
+    with open_engine(RAY) as engine, patch.object(ray_engine, "DESERTED_SECONDS", 0), patch("ray.nodes", list):
+        engine.run(time.sleep, 1.5)
 
 
 def use_after_closing():

@@ -57,6 +57,10 @@ class Engine(ABC):
     def run(self, task: Callable[..., T], *args: Any) -> T:
         return self.get(self.submit(task, *args))
 
+    def everywhere(self, task: Callable[..., object], *args: Any) -> None:
+        """Run a check on each machine that runs tasks. It takes no Refs."""
+        task(*args)
+
     def each(self, lane: Callable[[Item], T], items: Iterable[Item], width: int | None = None) -> Iterator[T]:
         """Call `lane` on each item in threads of this process, a few at a time, and yield the results in order.
 

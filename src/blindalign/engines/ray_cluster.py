@@ -115,7 +115,7 @@ def _private(options: EngineOptions) -> Iterator[None]:
             "RAY_enable_worker_prestart": "0",
             "RAY_prestart_worker_first_driver": "0",
         }
-        stack.enter_context(patch.dict(os.environ, environment))
+        stack.enter_context(_setting(environment))
         stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
         # Even without dashboard and usage reports, this server would query the cloud's metadata addresses.
         with patch.object(Node, "start_api_server"):
@@ -201,6 +201,18 @@ def _init(address: str, **settings: Any) -> Exception | None:
         except Exception as error:
             return error
     return None
+
+
+@contextmanager
+def _setting(environment: dict[str, str]) -> Iterator[None]:
+    before = {name: os.environ[name] for name in environment if name in os.environ}
+    os.environ.update(environment)
+    try:
+        yield
+    finally:
+        for name in environment:
+            os.environ.pop(name, None)
+        os.environ.update(before)
 
 
 def _folder(parent: Path | str | None) -> tempfile.TemporaryDirectory[str]:

@@ -102,7 +102,10 @@ class RayEngine(Engine):
             finally:
                 self._lane.gang.leave()
 
-        return self.each(member, enlisted(), min(max(width, _GANG * (self.workers + 1)), _MOST_LANES))
+        return self.each(member, enlisted(), min(max(width, _GANG * self.workers), _MOST_LANES))
+
+    def everywhere(self, task: Callable[..., object], *args: Any) -> None:
+        self._on_each(self._nodes(), self._perform, release(), [Call(task, list(args), None)], None)
 
     def close(self) -> None:
         with self._lock:
@@ -146,6 +149,12 @@ class RayEngine(Engine):
         with self._calling_ray():
             return [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
 
+    def _on_each(self, nodes: list[dict[str, Any]], function: Any, *args: Any) -> list[Any]:
+        places = [NodeAffinitySchedulingStrategy(node["NodeID"], soft=True) for node in nodes]
+        with self._calling_ray():
+            answers = [function.options(scheduling_strategy=place).remote(*args) for place in places]
+        return [self.get(Ref((answer, 0))) for answer in answers]
+
     def _check_workers(self) -> None:
         """Ray would wait for ever, and the other parties with it."""
         unseen = time.monotonic() - self._workers_seen
@@ -165,11 +174,8 @@ class RayEngine(Engine):
             except ImportError:
                 return ("no complete blindalign",)
 
-        probe = ray.remote(**_TASK_OPTIONS)(installed)
-        places = [NodeAffinitySchedulingStrategy(node["NodeID"], soft=True) for node in nodes]
-        answers = [Ref[str]((probe.options(scheduling_strategy=place).remote(), 0)) for place in places]
-        for node, answer in zip(nodes, answers, strict=True):
-            if (theirs := self.get(answer)) != release():
+        for node, theirs in zip(nodes, self._on_each(nodes, ray.remote(**_TASK_OPTIONS)(installed)), strict=True):
+            if theirs != release():
                 raise other_release(node["NodeName"], theirs, release())
 
 

@@ -69,6 +69,12 @@ class Outputs:
                 stack.enter_context(self._unmatched.pending)
             self._stack = stack.pop_all()
 
+    def check_reach(self, engine: Engine) -> None:
+        """Workers write the parts of a folder, and the end of a long run is too late to learn that they cannot."""
+        for target in filter(None, (self._out, self._unmatched)):
+            if target.renderer.folder:
+                engine.everywhere(target.renderer.require_folder)
+
     def write(self, engine: Engine, table: Table, marks: np.ndarray, progress: Progress, keep: bool) -> Aligned | None:
         """Write and sync the outputs. Bit p % 8 of marks[p // 8] sends position p to --out.
 

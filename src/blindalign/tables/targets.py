@@ -30,17 +30,20 @@ class Renderer:
         chunk = self.format.render(rows, numbers)
         if not self.folder:
             return chunk
-        if not self.folder.is_dir():
-            raise InputError(
-                f"Cannot write parts in {self.folder.parent}: a worker does not see the folder that was made there.\n"
-                "With --engine ray, give a path that every node shares, or name one file, which the driver writes."
-            )
+        self.require_folder()
         # Whole or absent, and replaced by the same rows if the task runs again.
         name = f"part-{index:06}{self.shown.name[1:].lower()}"
         with PendingFile(self.folder / name, force=True, shown=self.shown) as part:
             self.format.write(part, self.columns, [chunk])
             part.publish()
         return None
+
+    def require_folder(self) -> None:
+        if self.folder and not self.folder.is_dir():
+            raise InputError(
+                f"Cannot write parts in {self.folder.parent}: a worker does not see the folder that was made there.\n"
+                "With --engine ray, give a path that every node shares, or name one file, which the driver writes."
+            )
 
 
 class Target:
