@@ -8,6 +8,7 @@ import pytest
 import zstandard
 from support.tables import CANARY, deliver, engine_with, frame_of, refusal, saved
 
+from blindalign.errors import InputError
 from blindalign.tables.source import open_source
 
 TEXT = 'id,name\n007,"Lée, Bo"\nNA,0.50\n'
@@ -127,6 +128,11 @@ def test_pieces_for_other_machines_give_the_same_rows(tmp_path):
     table = saved(tmp_path, "\ufeffTitle\nid,n\n" + "".join(f'{n},"a\n{n}"\n' for n in range(100)))
     pieces = list(open_source(table, wanted=["id"]).pieces(64, remote=True))
     assert len(pieces) > 10 and pl.concat(piece.load().frame() for piece in pieces).equals(frame_of(table))
+
+
+def test_a_whole_header_line_is_not_taken_for_one_columns_name(tmp_path):
+    with pytest.raises(InputError, match="repeat --key"):
+        open_source(saved(tmp_path, b"a,b\n1,2\n"), wanted=["a,b"])
 
 
 def test_a_long_cell_is_no_obstacle(tmp_path):

@@ -92,6 +92,9 @@ def find_layout(file: TextFile, read: ReadOptions, wanted: Sequence[str]) -> Lay
             _check_bytes(file, head, reading, len(reading.grid) - 1)
             raise headers.no_header_found(reading.grid, wanted, str(file.path))
         reading, header = max(found, key=lambda pair: pair[0].merit(pair[1]))
+        # `--key a,b` names the whole header line of a file with the columns a and b.
+        if len(reading.grid[header]) == 1 and (split := _most_regular(readings)).regularity() == 1:
+            raise headers.no_header_found(split.grid, wanted, str(file.path))
     else:
         reading = _most_regular(readings)
         header = headers.likely_header(reading.grid)

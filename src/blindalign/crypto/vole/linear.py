@@ -26,6 +26,11 @@ def bch_generator() -> np.ndarray:
     return np.array(rows, np.uint8)
 
 
+@functools.cache
+def bch_tables() -> np.ndarray:
+    return byte_tables(bch_generator())
+
+
 def byte_tables(matrix: np.ndarray) -> np.ndarray:
     """A (64, 128) matrix of bits as the image of each value of each of a word's 8 bytes: (8, 256, 2) words."""
     images = np.packbits(matrix, axis=1, bitorder="little").view(np.uint64).reshape(8, 1, 8, 2)
@@ -43,9 +48,9 @@ def select_sums(selectors: np.ndarray, words: np.ndarray) -> np.ndarray:
     """For k < 64, the XOR of the (n, 2) words whose selector has bit k."""
     if words.shape != (len(selectors), 2):
         raise ValueError("one selector a word")
-    bins = np.zeros((8, 256, 2), np.uint64)
-    _bin(_bytes(selectors), np.ascontiguousarray(words), bins)
-    return np.bitwise_xor.reduce(bins[:, :, None] * _BYTE_BITS[:, :, None], axis=1).reshape(64, 2)
+    sums = np.zeros((64, 2), np.uint64)
+    _select_sums(_bytes(selectors), np.ascontiguousarray(words), np.zeros((8, 256, 2), np.uint64), sums)
+    return sums
 
 
 def _bytes(words: np.ndarray) -> np.ndarray:
@@ -62,10 +67,14 @@ def _apply(tables: np.ndarray, words: np.ndarray, images: np.ndarray) -> None:
 
 
 @kernel
-def _bin(selectors: np.ndarray, words: np.ndarray, bins: np.ndarray) -> None:
-    """bins[b, s] = XOR of the words whose selector's byte b is s."""
+def _select_sums(selectors: np.ndarray, words: np.ndarray, bins: np.ndarray, sums: np.ndarray) -> None:
+    """By way of bins[b, s] = XOR of the words whose selector's byte b is s."""
     for i in range(len(selectors)):
         word = load2(words, 2 * i)
         for byte in range(8):
             at = 512 * byte + 2 * np.int64(selectors[i, byte])
             store(bins, at, load2(bins, at) ^ word)
+    for k in range(64):
+        for value in range(256):
+            if value >> k % 8 & 1:
+                store(sums, 2 * k, load2(sums, 2 * k) ^ load2(bins, 512 * (k // 8) + 2 * value))

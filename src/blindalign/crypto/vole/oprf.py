@@ -6,6 +6,7 @@ can compute. Then F(y) = H2(y, decode(Q, y) XOR M(H1(y))), which the asker knows
 
 import hmac
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -34,11 +35,17 @@ class Pair:
     def words(self) -> int:
         return -(-(okvs.table_size(self.bound) + EXTRA_WORDS) // planes.LINE_BITS) * planes.LINE_BITS
 
-    @property
+    @cached_property
     def mixer(self) -> np.ndarray:
         """The public random matrix R: for each column and output bit, which of the column's six parts go in."""
         words = aes.stream(self.key("vole mixer"), ggm.COLUMNS * 128 // 8)
         return words.view(np.uint8).reshape(ggm.COLUMNS, 128) % np.uint8(ggm.LEAVES)
+
+    @cached_property
+    def secret_map(self) -> np.ndarray:
+        """The holder's M: bit j of a codeword adds the mixer's columns for the bits of delta[j]."""
+        added = np.bitwise_count(self.mixer & self.delta[:, None]) & 1
+        return linear.byte_tables(linear.bch_generator() @ added & 1)
 
     def key(self, label: str, *parts: int) -> bytes:
         return derive(self.context, label, *parts, size=16)
@@ -48,7 +55,7 @@ def ask(pair: Pair, bucket: int, digests: np.ndarray, seed: bytes) -> tuple[np.n
     """The correction planes for the holder, and the tables P and T to keep. `seed` is secret and serves one call."""
     p = aes.stream(seed, 2 * pair.words).reshape(-1, 2)
     p[:-EXTRA_WORDS] = okvs.encode(pair.key("vole rows"), digests, _h1(pair, digests), p[:-EXTRA_WORDS])
-    codewords = linear.apply(linear.byte_tables(linear.bch_generator()), p[:, 0])
+    codewords = linear.apply(linear.bch_tables(), p[:, 0])
     corrections, t = planes.expand(pair.seeds, bucket, pair.mixer, pair.delta, planes.from_words(codewords))
     return corrections, (p, planes.to_words(t))
 
@@ -72,18 +79,11 @@ def holder_values(
     pair: Pair, bucket: int, digests: np.ndarray, q: np.ndarray, challenge: bytes, response: np.ndarray
 ) -> np.ndarray:
     """F of the holder's digests, if the asker's planes were codewords. Other planes would let it recover delta."""
-    secret_map = _secret_map(pair)
-    expected = response[:, 1:] ^ linear.apply(secret_map, response[:, 0])
+    expected = response[:, 1:] ^ linear.apply(pair.secret_map, response[:, 0])
     if not hmac.compare_digest(_check_hash(challenge, q).tobytes(), expected.tobytes()):
         raise PeerError("Another party failed the consistency check. Ask it to run an unmodified blindalign.")
     decoded = okvs.decode(pair.key("vole rows"), digests, q[:-EXTRA_WORDS])
-    return _h2(pair, bucket, digests, decoded ^ linear.apply(secret_map, _h1(pair, digests)[:, 0]))
-
-
-def _secret_map(pair: Pair) -> np.ndarray:
-    """M: bit j of a codeword adds the mixer's columns for the bits of delta[j]."""
-    added = np.bitwise_count(pair.mixer & pair.delta[:, None]) & 1
-    return linear.byte_tables((linear.bch_generator()[:, :, None] & added).sum(axis=1, dtype=np.uint8) & 1)
+    return _h2(pair, bucket, digests, decoded ^ linear.apply(pair.secret_map, _h1(pair, digests)[:, 0]))
 
 
 def _check_hash(challenge: bytes, table: np.ndarray) -> np.ndarray:
