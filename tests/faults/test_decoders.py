@@ -27,7 +27,7 @@ def test_damaged_input_is_refused_or_read_consistently(name, data, edits):
 
 @seeded
 @given(st.binary(min_size=2, max_size=2), st.sampled_from(["id\n", "id,x\n", ""]), st.lists(st.sampled_from(PIECES)))
-def test_any_mix_of_quotes_and_separators_is_refused_or_read_as_csv_reads_it(choices, header, pieces):
+def test_any_mix_of_quotes_and_separators_is_refused_or_read_by_the_grammar(choices, header, pieces):
     check_text(choices + "".join([header, *pieces]).encode())
 
 

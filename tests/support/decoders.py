@@ -1,8 +1,7 @@
 """What must hold of each parser for any bytes at all. The fuzzer and the property tests share these checks."""
 
-import csv
 import gzip
-import io
+import re
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
@@ -94,7 +93,7 @@ def check_elias_fano(data: bytes) -> None:
 
 
 def check_text(data: bytes) -> None:
-    """Two bytes choose the options and the block size. A table is refused, or is read as `csv` reads it."""
+    """Two bytes choose the options and the block size. A table is refused, or is read as the grammar says."""
     (choice, block), body = data[:2].ljust(2, b"\0"), data[2:]
     read, wanted = READINGS[choice // 2 % len(READINGS)], ["id"] * (choice % 2)
     with tempfile.NamedTemporaryFile(suffix=".csv") as file:
@@ -117,9 +116,20 @@ def _rows(path: Path, read: ReadOptions, wanted: list[str], block_bytes: int) ->
         columns = [block.text_column(column) for column in range(len(source.names))]
         cells = [[text[a:b].tobytes().decode() for a, b in pairwise(ends)] for text, ends in columns]
         rows += map(list, zip(*cells, strict=True))
-        lines = io.StringIO(piece.text.tobytes().decode(), newline="")
-        expected += [row[: len(columns)] for row in csv.reader(lines, delimiter=chr(piece.separator), strict=True)]
+        expected += [row[: len(columns)] for row in _by_grammar(piece.text.tobytes().decode(), chr(piece.separator))]
     assert _filled(rows) == _filled(expected)
+    return rows
+
+
+def _by_grammar(text: str, separator: str) -> list[list[str]]:
+    """RFC 4180, with any line end, spaces around a quoted cell, and quotes inside a bare one."""
+    spaces, between = "" if separator == " " else " *", re.escape(separator)
+    cell = rf'(?:{spaces}"((?:[^"]|"")*+)"{spaces}|(?!{spaces}")([^{between}\r\n]*))({between}|\r\n?|\n)'
+    rows: list[list[str]] = [[]]
+    for quoted, bare, end in re.findall(cell, text + "\n"):
+        rows[-1].append(bare or quoted.replace('""', '"'))
+        if end != separator:
+            rows.append([])
     return rows
 
 
@@ -151,7 +161,7 @@ def _message_samples() -> list[bytes]:
 def _text_samples() -> list[bytes]:
     table = 'id,name\r\n1,"a ""b"",\nc"\r\n\r\n2,5" nail and a cell that is longer than one vector\n3,é'
     forms = [table.encode(), table.encode("utf-16"), gzip.compress(table.encode(), mtime=0)]
-    forms += [b"Title\n\nid;x;\n1;a,b;\n2;;\n", b"sep=|\nid|x\r1|2\r", b"\xef\xbb\xbfid\tx\n1\t2\t\n3\t4\t\n"]
+    forms += [b"Title\n\nid;x;\n1;a,b;\n2;;\n", b'sep=|\nid|x\r1| "2" \r', b"\xef\xbb\xbfid\tx\n1\t2\t\n3\t4\t\n"]
     return [bytes([choice, 3]) + form for choice in (0, 1, 2) for form in forms]
 
 
