@@ -31,7 +31,8 @@ HEADINGS = [
     "Ratio",
     "Start s",
     "Driver MB",
-    "With store MB",
+    "With shared pages MB",
+    "Store MB",
     "Driver CPU s",
     "Cluster CPU s",
     "Driver's share",
@@ -60,8 +61,8 @@ def compare(inputs: Inputs, one_file: bool) -> list[str]:
     local, _ = align(inputs, "local", one_file)
     cluster, phases = align(inputs, "ray", one_file)
     local_seconds, ray_seconds = (max(host.ended, guest.ended) - guest.started for host, guest in (local, cluster))
-    # The first sample is taken as the guest starts.
     driver, start = cluster[0], phases[ours.CLUSTER_START]
+    # The first sample is taken as the guest starts.
     first, last = driver.samples[0], driver.samples[-1]
     own, others = last.own_cpu - first.own_cpu, last.cluster_cpu - first.cluster_cpu
     print(", ".join(f"{name} {seconds:.1f} s" for name, seconds in phases.items()), file=sys.stderr)
@@ -73,6 +74,7 @@ def compare(inputs: Inputs, one_file: bool) -> list[str]:
         f"{start:.1f}",
         f"{max(sample.own_bytes for sample in driver.samples) / 1e6:.0f}",
         f"{driver.peak_bytes / 1e6:.0f}",
+        f"{(max(sample.store_bytes for sample in driver.samples) - first.store_bytes) / 1e6:.0f}",
         f"{own:.1f}",
         f"{others:.1f}",
         f"{own / (own + others):.1%}",

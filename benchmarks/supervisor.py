@@ -41,6 +41,7 @@ class Sample(msgspec.Struct):
     own_cpu: float
     cluster_cpu: float
     own_bytes: int  # Without the pages of Ray's object store, which the whole node shares.
+    store_bytes: int  # All of the machine's shared memory, in which that store lies.
 
 
 class Usage(msgspec.Struct):
@@ -90,7 +91,8 @@ class _Party:
                 self.usage.peak_bytes = int(line.split()[1]) * 1024
         seconds = time.monotonic() - self.usage.started
         memory, cpu = driver.memory_info(), sum(driver.cpu_times()[:2])
-        self.usage.samples.append(Sample(seconds, cpu, sum(self._cluster.values()), memory.rss - memory.shared))
+        own, store = memory.rss - memory.shared, psutil.virtual_memory().shared
+        self.usage.samples.append(Sample(seconds, cpu, sum(self._cluster.values()), own, store))
 
     def reap(self) -> None:
         self.usage.ended = time.monotonic()

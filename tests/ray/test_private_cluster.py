@@ -1,5 +1,6 @@
 """The cluster that a party starts when it is given none."""
 
+import re
 import signal
 import stat
 import subprocess
@@ -9,7 +10,7 @@ from contextlib import suppress
 import psutil
 import pytest
 from support import processes
-from support.cluster import Namespace
+from support.cluster import SEEKING, Namespace
 from support.processes import Parties, wait_until
 
 import blindalign
@@ -53,9 +54,13 @@ def test_it_keeps_to_itself_and_leaves_nothing_behind(namespace, parties):
     assert any("raylet" in words for words in commands) and not any("dashboard.py" in words for words in commands)
     sockets = subprocess.check_output([*namespace.enter, "ss", "-ltunH"], text=True).splitlines()
     assert len(sockets) > 3 and all("127.0.0.1" in line.split()[4] for line in sockets), sockets
+    address = re.search(r"--gcs-address=(\S+)", " ".join(commands))[1]
+    options = ["--key", "id", "--engine", "ray", "--ray-address", address]
+    other = parties.start("other", "inspect", "a.csv", *options, env={"RAY_AUTH_TOKEN": "0" * 64, SEEKING: "0"})
+    assert other.finish() == 2 and "refused this machine's token" in other.said
 
     guest = parties.join("guest", parties.table("b", range(50, 150)))
-    assert parties.finish() == [0, 0], host.said
+    assert parties.finish() == [0, 2, 0], host.said
     assert host.keys == guest.keys and len(host.keys) == 50
     assert "starting the cluster" in host.report["seconds_by_phase"]
     assert not folders_of(namespace, parties)

@@ -17,9 +17,9 @@ from support.processes import PATIENCE, wait_until
 
 ADDRESS = "127.0.0.2:6379"
 #: At 0, Ray's processes do not seek a route to the internet to learn their own address.
-_SEEKING = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"
+SEEKING = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"
 #: The `ray` command. It needs that switch on to add a node, and the processes that it starts get it off again.
-_RAY = f"import os; from ray.scripts.scripts import main; os.environ['{_SEEKING}'] = '0'; main()"
+_RAY = f"import os; from ray.scripts.scripts import main; os.environ['{SEEKING}'] = '0'; main()"
 _TESTS = Path(__file__).resolve().parents[1]
 
 
@@ -95,7 +95,7 @@ class Cluster:
             "RAY_TMPDIR": str(namespace.folder),
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": secrets.token_hex(32),
-            _SEEKING: "0",
+            SEEKING: "0",
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_USAGE_STATS_REPORT_URL": "",
             "RAY_enable_worker_prestart": "0",
@@ -140,7 +140,7 @@ class Cluster:
     def _start_node(self, environment):
         name = f"node{self._started}"
         hiding = ["unshare", "-m", "sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"', str(self.unshared)]
-        environment = environment | {"NODE": name, _SEEKING: "1"}
+        environment = environment | {"NODE": name, SEEKING: "1"}
         return self._start(name, ["--address", ADDRESS, "--num-cpus=1"], environment, hiding)
 
     def _start(self, name, words, environment, wrapper=()):

@@ -10,12 +10,13 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from concurrent.futures import Future
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
+from unittest.mock import DEFAULT, patch
 from urllib.parse import urlsplit
 
+import psutil
 import ray
 from ray._private import ray_constants
 from ray._private.node import Node
@@ -103,7 +104,7 @@ def _private(options: EngineOptions) -> Iterator[None]:
         sweeping = [sys.executable, "-Ic", _SWEEPER, session, spill]
         sweeper = stack.enter_context(subprocess.Popen(sweeping, stdin=subprocess.PIPE, start_new_session=True))
         stack.callback(sweeper.kill)
-        stack.callback(ray.shutdown, wait_for_processes=True)
+        stack.callback(_stop)
         environment = {
             # Despite its name, this keeps every port on loopback, and Ray from seeking a route to the internet.
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
@@ -117,8 +118,9 @@ def _private(options: EngineOptions) -> Iterator[None]:
         }
         stack.enter_context(_setting(environment))
         stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
-        # Even without dashboard and usage reports, this server would query the cloud's metadata addresses.
-        with patch.object(Node, "start_api_server"):
+        # Even without dashboard and usage reports, the API server would query the cloud's metadata addresses.
+        # The two monitors serve autoscaling and the relay of logs.
+        with patch.multiple(Node, start_api_server=DEFAULT, start_monitor=DEFAULT, start_log_monitor=DEFAULT):
             failure = _init(
                 "local",
                 num_cpus=workers,
@@ -138,12 +140,29 @@ def _private(options: EngineOptions) -> Iterator[None]:
         yield
 
 
+def _stop() -> None:
+    """A private cluster has nothing to save, and Ray's gentle stop would use up much of an interrupt's grace."""
+
+    def kill_all(node: Node, **_: object) -> None:
+        started = [info.process for infos in node.all_processes.values() for info in infos]
+        offspring = [child for one in started if one.poll() is None for child in psutil.Process(one.pid).children(True)]
+        for process in [*started, *offspring]:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        for process in started:
+            process.wait()
+
+    with patch.object(Node, "kill_all_processes", kill_all):
+        ray.shutdown()
+
+
 @contextmanager
 def _joined(address: str) -> Iterator[None]:
     if address != "auto":
         _dial(address)
     try:
-        with patch.object(ray_constants, "NUM_REDIS_GET_RETRIES", 2):
+        # One try already waits 40 seconds for whatever listens there.
+        with patch.object(ray_constants, "NUM_REDIS_GET_RETRIES", 1):
             failure = _init(address)
         if isinstance(failure, AuthenticationError):
             raise InputError(

@@ -1,5 +1,6 @@
 """The engine for a cluster. Ray places the tasks, holds and spills their results, and remakes those that are lost."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -150,9 +151,10 @@ class RayEngine(Engine):
             return [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
 
     def _on_each(self, nodes: list[dict[str, Any]], function: Any, *args: Any) -> list[Any]:
+        """These tasks claim no CPU, so a node that is busy with other jobs holds nothing up."""
         places = [NodeAffinitySchedulingStrategy(node["NodeID"], soft=True) for node in nodes]
         with self._calling_ray():
-            answers = [function.options(scheduling_strategy=place).remote(*args) for place in places]
+            answers = [function.options(num_cpus=0, scheduling_strategy=place).remote(*args) for place in places]
         return [self.get(Ref((answer, 0))) for answer in answers]
 
     def _check_workers(self) -> None:
@@ -165,16 +167,20 @@ class RayEngine(Engine):
                 raise InputError(_NO_WORKERS)
 
     def _check_releases(self, nodes: list[dict[str, Any]]) -> None:
+        """Asking once for each CPU also starts the worker processes and loads their libraries."""
+
         # A local function travels as code, so it also runs where blindalign is missing.
         def installed() -> tuple[str]:
             try:
+                from blindalign import sorting  # noqa: F401
                 from blindalign.engines import ray_worker
 
                 return (ray_worker.release(),)
             except ImportError:
                 return ("no complete blindalign",)
 
-        for node, theirs in zip(nodes, self._on_each(nodes, ray.remote(**_TASK_OPTIONS)(installed)), strict=True):
+        seats = [node for node in nodes for _ in range(math.ceil(min(node["Resources"]["CPU"], self.workers)))]
+        for node, theirs in zip(seats, self._on_each(seats, ray.remote(**_TASK_OPTIONS)(installed)), strict=True):
             if theirs != release():
                 raise other_release(node["NodeName"], theirs, release())
 

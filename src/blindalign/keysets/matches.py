@@ -110,5 +110,6 @@ def _mark_repeats(marks: np.ndarray, repeats: list[np.ndarray]) -> np.ndarray:
 def _marked(marks: np.ndarray, batches: Iterable[np.ndarray]) -> np.ndarray:
     marks = marks.copy()
     for positions in batches:
-        np.bitwise_or.at(marks, positions >> 3, np.left_shift(np.uint8(1), positions.astype(np.uint8) & np.uint8(7)))
+        # No bit is set twice, and NumPy adds at places many times faster than it ORs.
+        np.add.at(marks, positions >> 3, np.left_shift(np.uint8(1), positions.astype(np.uint8) & np.uint8(7)))
     return marks
