@@ -131,7 +131,7 @@ def test_pieces_for_other_machines_give_the_same_rows(tmp_path):
 
 
 def test_a_whole_header_line_is_not_taken_for_one_columns_name(tmp_path):
-    with pytest.raises(InputError, match="repeat --key"):
+    with pytest.raises(InputError, match="columns are: 'a', 'b'"):
         open_source(saved(tmp_path, b"a,b\n1,2\n"), wanted=["a,b"])
 
 
