@@ -101,9 +101,12 @@ class Bench:
             with suppress(ProcessLookupError):
                 resource.prlimit(victim.pid, resource.RLIMIT_FSIZE, (_FULL_AT_BYTES, _FULL_AT_BYTES))
         else:
-            for guest, relay in stage.relays.items():
-                if trial.victim in (guest, self.mode.centre):
-                    relay.cut() if trial.fault == "cut" else relay.freeze()
+            relays = [relay for guest, relay in stage.relays.items() if trial.victim in (guest, self.mode.centre)]
+            # All stop before any closes, or a centre could tell one guest that it has lost another.
+            for relay in relays:
+                relay.freeze()
+            for relay in relays if trial.fault == "cut" else []:
+                relay.cut()
             if trial.victim == self.mode.centre and not anywhere:
                 # Its guests may be done already, and a loss in the last half second cannot stop the commit.
                 time.sleep(1)
