@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 from support import cluster_jobs as jobs
 from support import processes
-from support.cluster import ADDRESS, Cluster, Namespace
+from support.cluster import ADDRESS, SOUGHT, Cluster, Namespace
 from support.processes import Parties, wait_until
 
 import blindalign
@@ -60,12 +60,15 @@ def joined(folder):
 
 @pytest.fixture(scope="module")
 def large(tmp_path_factory):
-    """Tables of 16 buckets, and the local engine's output."""
+    """For each role in `vole`: a table of 16 buckets, its partner's, and the local engine's output."""
     folder = tmp_path_factory.mktemp("large")
-    table, partner = in_files(folder / "table", frame(0, 600_000), 4), folder / "partner.csv"
-    frame(300_000, 700_000, seed=1).write_csv(partner)
-    assert jobs.align(table, partner, out=folder / "local.csv") == 300_000
-    return table, partner, (folder / "local.csv").read_bytes()
+    larger = in_files(folder / "larger", frame(0, 600_000), 4)
+    smaller = in_files(folder / "smaller", frame(300_000, 700_000, seed=1), 4)
+    roles = {}
+    for role, table, partner in [("holder", larger, smaller), ("asker", smaller, larger)]:
+        assert jobs.align(table, partner, out=folder / f"{role}.csv") == 300_000
+        roles[role] = table, partner, (folder / f"{role}.csv").read_bytes()
+    return roles
 
 
 def runs_in(trace):
@@ -73,7 +76,7 @@ def runs_in(trace):
 
 
 def test_both_nodes_share_every_step_and_write_the_local_engines_bytes(cluster, large, tmp_path):
-    table, partner, expected = large
+    table, partner, expected = large["holder"]
     cluster.call(jobs.align, table, partner, tmp_path / "trace", engine="ray", out=tmp_path / "out/*.csv")
     assert len(list((tmp_path / "out").iterdir())) > 1 and joined(tmp_path / "out") == expected
     runs = runs_in(tmp_path / "trace")
@@ -82,12 +85,17 @@ def test_both_nodes_share_every_step_and_write_the_local_engines_bytes(cluster, 
     assert steps <= {task for _, task, _ in runs}
 
 
-@pytest.mark.parametrize("phase", ["matching", "writing"])
-def test_a_node_killed_in_mid_run_changes_nothing(cluster, large, tmp_path, phase):
-    table, partner, expected = large
+@pytest.mark.parametrize(
+    ("role", "phase", "share"), [("asker", "matching", 0.3), ("holder", "matching", 1), ("holder", "writing", 0.3)]
+)
+def test_a_node_killed_in_mid_run_changes_nothing(cluster, large, tmp_path, role, phase, share):
+    """The partner would refuse a second message, and a remade table that differed would fail its check."""
+    table, partner, expected = large[role]
     victim, survivor = cluster.two_nodes()
     options = {"engine": "ray", "out": tmp_path / "out/*.csv"}
-    cluster.call(jobs.align_and_kill, phase, cluster.nodes[victim].pid, table, partner, tmp_path / "trace", **options)
+    cluster.call(
+        jobs.align_and_kill, phase, share, cluster.nodes[victim].pid, table, partner, tmp_path / "trace", **options
+    )
     assert cluster.nodes[victim].wait(processes.PATIENCE) == -9
     assert joined(tmp_path / "out") == expected
     runs = runs_in(tmp_path / "trace")
@@ -111,7 +119,7 @@ def test_the_command_line_joins_the_cluster_and_its_partner_notices_nothing(clus
     assert guest.keys == host.keys and sorted(guest.keys) == sorted(f"k{n}" for n in range(500, 3000))
     assert all(row["note"] == f"{row['id']}, of 0" for row in guest.rows)
     assert "ray" not in host.said.lower().replace(str(tmp_path).lower(), "")
-    assert secret not in cluster.logs()
+    assert secret not in cluster.namespace.logs()
 
 
 @pytest.mark.parametrize(
@@ -164,6 +172,10 @@ def test_a_run_does_not_wait_for_ever_once_every_worker_is_gone(cluster):
         cluster.call(jobs.wait_without_workers)
 
 
+def test_a_programs_own_connection_is_used_and_left_open(cluster):
+    assert cluster.call(jobs.within_own_connection) == (3, True)
+
+
 def test_a_closed_engine_starts_nothing(cluster):
     with pytest.raises(RuntimeError, match="closed"):
         cluster.call(jobs.use_after_closing)
@@ -179,7 +191,7 @@ def test_our_errors_come_back_as_themselves(cluster, error):
 def test_a_librarys_words_reach_neither_the_driver_nor_the_logs(cluster):
     with pytest.raises(Error, match=r"ValueError at cluster_jobs\.py:\d+") as caught:
         cluster.call(jobs.fail_on_a_worker, ValueError(CELL))
-    assert CELL not in str(caught.value) and CELL not in cluster.logs()
+    assert CELL not in str(caught.value) and CELL not in cluster.namespace.logs()
 
 
 def test_a_bad_row_in_one_file_among_many_is_named(cluster, tmp_path):
@@ -188,7 +200,7 @@ def test_a_bad_row_in_one_file_among_many_is_named(cluster, tmp_path):
         file.write(f"{CELL},{CELL},{CELL}\n")
     with pytest.raises(InputError, match=r"(?s)Row 102 of part-5\.csv has 3 cell.*Mend that row") as caught:
         cluster.call(jobs.rehearse, [table, frame(0, 10)], engine="ray", out_dir=tmp_path / "out")
-    assert CELL not in str(caught.value) and CELL not in cluster.logs()
+    assert CELL not in str(caught.value) and CELL not in cluster.namespace.logs()
     assert [path.name for path in tmp_path.iterdir()] == ["table"]
 
 
@@ -240,4 +252,4 @@ def test_a_cluster_that_cannot_be_joined_is_explained(cluster, parties, address,
 
 
 def test_nothing_has_tried_an_address_outside_this_machine(cluster):
-    assert cluster.namespace.attempts_to_leave() == 0
+    assert cluster.namespace.unroutable() == 0 and SOUGHT not in cluster.namespace.logs()

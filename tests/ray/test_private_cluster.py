@@ -10,7 +10,7 @@ from contextlib import suppress
 import psutil
 import pytest
 from support import processes
-from support.cluster import SEEKING, Namespace
+from support.cluster import SEEKING, SOUGHT, Namespace
 from support.processes import Parties, wait_until
 
 import blindalign
@@ -58,6 +58,7 @@ def test_it_keeps_to_itself_and_leaves_nothing_behind(namespace, parties):
     options = ["--key", "id", "--engine", "ray", "--ray-address", address]
     other = parties.start("other", "inspect", "a.csv", *options, env={"RAY_AUTH_TOKEN": "0" * 64, SEEKING: "0"})
     assert other.finish() == 2 and "refused this machine's token" in other.said
+    assert SOUGHT not in namespace.logs()
 
     guest = parties.join("guest", parties.table("b", range(50, 150)))
     assert parties.finish() == [0, 2, 0], host.said
@@ -65,7 +66,7 @@ def test_it_keeps_to_itself_and_leaves_nothing_behind(namespace, parties):
     assert "starting the cluster" in host.report["seconds_by_phase"]
     assert not folders_of(namespace, parties)
     wait_until(lambda: not namespace.processes(), "Ray to end")
-    assert namespace.attempts_to_leave() == 0
+    assert namespace.unroutable() == 0 and SOUGHT not in host.said
 
 
 @pytest.mark.parametrize(("number", "code"), [(signal.SIGTERM, 130), (signal.SIGKILL, -signal.SIGKILL)])

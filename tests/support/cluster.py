@@ -18,8 +18,17 @@ from support.processes import PATIENCE, wait_until
 ADDRESS = "127.0.0.2:6379"
 #: At 0, Ray's processes do not seek a route to the internet to learn their own address.
 SEEKING = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"
-#: The `ray` command. It needs that switch on to add a node, and the processes that it starts get it off again.
-_RAY = f"import os; from ray.scripts.scripts import main; os.environ['{SEEKING}'] = '0'; main()"
+#: The `ray` command. It needs that switch on to add a node, so it is told its address, and its children get it off.
+_RAY = f"""
+import os
+from ray._private import services
+from ray.scripts.scripts import main
+services.node_ip_address_from_perspective = lambda *_: "127.0.0.1"
+os.environ["{SEEKING}"] = "0"
+main()
+"""
+#: What Ray logs when it has sought that route, which can fail before the kernel counts it.
+SOUGHT = "via external connectivity"
 _TESTS = Path(__file__).resolve().parents[1]
 
 
@@ -60,8 +69,13 @@ class Namespace:
                     inside.append(process)
         return inside
 
-    def attempts_to_leave(self):
-        """The kernel counts each connection or packet for which it has no route."""
+    def logs(self):
+        files = [path for path in self.folder.glob("**/session_2*/logs/**/*") if path.is_file()]
+        assert files
+        return "".join(path.read_text(errors="replace") for path in [*files, *self.folder.glob("*.log")])
+
+    def unroutable(self):
+        """The kernel's count of connections and packets for which it had no route."""
         net = Path(f"/proc/{self._holder.pid}/net")
         names, counts = (line.split() for line in (net / "snmp").read_text().splitlines()[:2])
         return int(counts[names.index("OutNoRoutes")])
@@ -112,8 +126,9 @@ class Cluster:
     def two_nodes(self):
         """The names of two live worker nodes."""
         self.nodes = {name: node for name, node in self.nodes.items() if node.poll() is None}
-        for name in [self._start_node({}) for _ in range(2 - len(self.nodes))]:
-            self._await(name)
+        # One at a time, or both may pick the same name for a socket.
+        while len(self.nodes) < 2:
+            self.add_node()
         return list(self.nodes)
 
     def add_node(self, **environment):
@@ -131,11 +146,6 @@ class Cluster:
         if error:
             raise error
         return result
-
-    def logs(self):
-        files = [path for path in self.namespace.folder.glob("ray/session_2*/logs/**/*") if path.is_file()]
-        assert files
-        return "".join(path.read_text(errors="replace") for path in files)
 
     def _start_node(self, environment):
         name = f"node{self._started}"

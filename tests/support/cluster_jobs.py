@@ -63,22 +63,22 @@ def rehearse(tables, **options):
 
 
 class Saboteur(blindalign.Progress):
-    """Kills a node once a third of a phase is done."""
+    """Kills a node once a share of a phase is done."""
 
-    def __init__(self, phase, pid):
+    def __init__(self, phase, share, pid):
         super().__init__()
-        self._victim = {phase: pid}
+        self._victim, self._share = {phase: pid}, share
 
     def advance(self, amount=1):
         from support.cluster import kill_node
 
         super().advance(amount)
-        if self.total and 3 * self.done >= self.total and (pid := self._victim.pop(self.name, None)):
+        if self.total and self.done >= self._share * self.total and (pid := self._victim.pop(self.name, None)):
             kill_node(pid)
 
 
-def align_and_kill(phase, pid, *args, **options):
-    return align(*args, progress=Saboteur(phase, pid), **options)
+def align_and_kill(phase, share, pid, *args, **options):
+    return align(*args, progress=Saboteur(phase, share, pid), **options)
 
 
 @contextmanager
@@ -138,6 +138,17 @@ def wait_without_workers():
 
     with open_engine(RAY) as engine, patch.object(ray_engine, "DESERTED_SECONDS", 0), patch("ray.nodes", list):
         engine.run(time.sleep, 1.5)
+
+
+def within_own_connection():
+    """As a program that called `ray.init` itself."""
+    import ray
+
+    from blindalign.engines import ray_cluster
+
+    with patch.object(ray_cluster, "_shared", None), open_engine(RAY) as engine:
+        total = engine.run(sum, [1, 2])
+    return total, ray.is_initialized()
 
 
 def use_after_closing():
