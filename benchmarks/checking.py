@@ -44,6 +44,6 @@ def _checked_samples(inputs: Inputs, party: int, path: Path) -> np.ndarray:
 
 def _batches(path: Path, schema: dict[str, pl.DataType]) -> Iterable[pl.DataFrame]:
     if path.suffix == ".xlsx":
-        return [pl.read_excel(path, schema_overrides=schema)]
+        return [pl.read_excel(path, engine="openpyxl", schema_overrides=schema)]
     table = pl.scan_parquet(path) if path.suffix == ".parquet" else pl.scan_csv(path, schema_overrides=schema)
     return table.collect_batches(chunk_size=CELLS_A_CHUNK // len(schema))

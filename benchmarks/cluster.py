@@ -61,7 +61,7 @@ def compare(inputs: Inputs, one_file: bool) -> list[str]:
     local, _ = align(inputs, "local", one_file)
     cluster, phases = align(inputs, "ray", one_file)
     local_seconds, ray_seconds = (max(host.ended, guest.ended) - guest.started for host, guest in (local, cluster))
-    driver, start = cluster[0], phases[ours.CLUSTER_START]
+    driver, start = cluster[0], phases["starting the cluster"]
     # The first sample is taken as the guest starts.
     first, last = driver.samples[0], driver.samples[-1]
     own, others = last.own_cpu - first.own_cpu, last.cluster_cpu - first.cluster_cpu

@@ -53,7 +53,7 @@ class Inputs:
             (sample.hash(self._offset + 1000 * party + column) % 1_000_000).cast(pl.Int64).alias(f"x{column}")
             for column in range(1, self.job.columns - 1)
         ]
-        amounts = [number / 100 if i % 2 == 0 else number for i, number in enumerate(numbers)]
+        amounts = [(number / 100).round(2) if i % 2 == 0 else number for i, number in enumerate(numbers)]
         frame = pl.LazyFrame({"sample": samples.astype(np.int64)})
         return frame.select(*self._key(party), sample, *amounts).collect()
 

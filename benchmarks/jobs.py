@@ -28,7 +28,6 @@ class Job:
     protocol: str = "vole"
     reveal: str = "common"
     api: Literal["path", "pandas"] | None = None
-    ray: bool = False  # The host runs on a private Ray cluster.
     link: tuple[float, float] | None = None  # Bits a second each way, and the round trip in seconds.
     environment: dict[str, str] = field(default_factory=dict)
     peer: Peer | None = None
@@ -101,16 +100,14 @@ JOBS = [
     _variant("unprepared", "lookups", "`ecdh`, not prepared", **_LOOKUP | {"beside": "prepared"}),
     _variant("slow-link", "network", "100 Mbit/s, 20 ms round trip", link=(100e6, 0.020), peer="RR22", **_LARGE),
     Job("cold-start", "start", "First run after installing", (K, K), extra="cold"),
-    _variant("ray-10m", "ray", "Host on `--engine ray`", ray=True, **_LARGE),
-    Job("ray-50m", "ray", "Host on `--engine ray`", (50 * M,) * 2, ray=True, beside="ray-10m"),
 ]
 
 
 def select(names: list[str]) -> list[Job]:
-    """The jobs that `names` stand for, in that order. `all` leaves out Ray, which needs its extra and a namespace."""
+    """The jobs that `names` stand for, in that order."""
     chosen: dict[str, Job] = {}
     for name in names:
-        found = [job for job in JOBS if name in (job.name, job.group) or (name == "all" and not job.ray)]
+        found = [job for job in JOBS if name in (job.name, job.group, "all")]
         if not found:
             raise ValueError(f"no job or group is named {name!r}: see --list")
         chosen |= {job.name: job for job in found}

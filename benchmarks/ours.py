@@ -15,10 +15,9 @@ from inputs import KEY_COLUMNS, QUERY, Inputs
 from jobs import Job
 from results import Measure, RunFailed
 from runs import LOOPBACK, PROGRAMS, Link, Relay, empty_folder, free_port, link_note, total
-from supervisor import Command, Usage, supervise
+from supervisor import Command, supervise
 
 BLINDALIGN = str(Path(sysconfig.get_path("scripts")) / "blindalign")
-CLUSTER_START = "starting the cluster"
 
 
 def compile_bytecode() -> None:
@@ -61,8 +60,6 @@ def run(inputs: Inputs, job: Job, host_words: Sequence[str] = (), guest_words: S
         measure.notes.append(f"ran on {centre['backend']}")
     if link:
         measure.notes.append(link_note(link))
-    if job.ray:
-        _set_cluster_start_apart(measure, usages[0], centre)
     return measure
 
 
@@ -86,8 +83,7 @@ def _commands(inputs: Inputs, job: Job, folder: Path) -> list[Command]:
     if job.protocol == "bloom":
         commands = [command("coordinator", ["coordinate", *seats])]
     else:
-        engine = ["--engine", "ray"] if job.ray else []
-        commands = [command("p0", ["host", *files(0), *seats, *engine], cluster=job.ray)]
+        commands = [command("p0", ["host", *files(0), *seats])]
     for party in guests:
         invite = f"invites/p{party}.invite"
         commands.append(command(f"p{party}", ["join", *files(party), "--invite-file", invite], after=invite))
@@ -112,19 +108,3 @@ def _table_words(inputs: Inputs, job: Job, party: int) -> list[str]:
 
 def _output(job: Job, folder: Path, party: int) -> Path:
     return folder / f"aligned{party}.{'csv' if job.format == 'sqlite' else job.format}"
-
-
-def _set_cluster_start_apart(measure: Measure, driver: Usage, report: dict[str, Any]) -> None:
-    phases: dict[str, float] = report["seconds_by_phase"]
-    if CLUSTER_START not in phases:
-        raise RunFailed(f"the host's report has no phase {CLUSTER_START!r}")
-    ready = sum(list(phases.values())[: list(phases).index(CLUSTER_START) + 1])
-    first, last = min(driver.samples, key=lambda sample: abs(sample.seconds - ready)), driver.samples[-1]
-    own, workers = last.own_cpu - first.own_cpu, last.cluster_cpu - first.cluster_cpu
-    measure.seconds -= phases[CLUSTER_START]
-    measure.cpu_seconds -= first.cluster_cpu
-    measure.notes.append(
-        f"the times leave out the cluster's start, {phases[CLUSTER_START]:.1f} s. The first peak is the driver's own."
-        f" After the start the driver took {own:.1f} of the host's {own + workers:.1f} CPU seconds"
-        f" ({own / max(own + workers, 1e-9):.0%})"
-    )

@@ -27,7 +27,7 @@ def positive(text: str) -> int:
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add, home = parser.add_argument, results.DEFAULT_FOLDER
-    add("names", nargs="*", metavar="JOB|GROUP", default=["standard"], help="`all` is every group but `ray`")
+    add("names", nargs="*", metavar="JOB|GROUP", default=["standard"], help="or `all`")
     add("--list", action="store_true", help="list the jobs and their groups")
     add("--show", action="store_true", help="print these jobs' saved results")
     add("--rows", type=positive, help="the largest tables' rows; the result is saved as JOB@ROWS")
