@@ -1,4 +1,4 @@
-"""The one way that array kernels are compiled: on first use, once for all processes, cached on disk, without the GIL."""
+"""The one way that array kernels are compiled: on first use, once for all processes, and without the GIL."""
 
 import contextlib
 import functools

@@ -14,7 +14,7 @@ FILLINGS = {
 
 
 @pytest.mark.parametrize("filling", FILLINGS)
-@pytest.mark.parametrize(("count", "kept"), [(1, 40), (2, 52), (64, 70), (65, 72), (1000, 83), (1000, 110)])
+@pytest.mark.parametrize(("count", "kept"), [(1, 40), (2, 52), (64, 70), (65, 72), (1001, 77), (1000, 83), (1000, 110)])
 def test_any_values_come_back_cut_and_in_the_stated_order_from_the_same_length(count, kept, filling):
     code, values = Code(count, kept), read_only(FILLINGS[filling](count))
     data, order = code.encode(values)

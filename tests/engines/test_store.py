@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from support.arrays import random_words
 
-from blindalign.engines.store import Spilled, Store
+from blindalign.engines.store import Store
 from blindalign.errors import InputError
 
 
@@ -27,12 +27,22 @@ def store(tmp_path):
         yield store
 
 
-def test_values_spill_past_the_budget_and_freeing_one_makes_room(store):
-    held = [store.hold(random_words(50), spill=True) for _ in range(3)]
-    assert [isinstance(value, Spilled) for value in held] == [False, False, True]
-    del held[0]
-    held += [store.hold(random_words(50), spill=True) for _ in range(2)]
-    assert [isinstance(value, Spilled) for value in held] == [False, True, False, True]
+def test_the_oldest_values_spill_past_the_budget_and_freeing_one_makes_room(store):
+    values = [random_words(50, seed=seed) for seed in range(5)]
+    held = [store.hold(value, spill=True) for value in values[:3]]
+    assert [one.load() is value for one, value in zip(held, values, strict=False)] == [False, True, True]
+    del held[2], values[2]
+    held.append(store.hold(values[2], spill=True))
+    assert [one.load() is value for one, value in zip(held, values, strict=False)] == [False, True, True]
+
+
+def test_freed_room_in_the_file_is_used_again_and_never_while_it_is_held(store):
+    rng, held = np.random.default_rng(0), {}
+    for seed in range(300):
+        value = random_words(rng.integers(200, 5000), seed=seed)
+        held[rng.integers(5)] = value, store.hold(value, spill=True)
+        assert all(np.array_equal(one.load(), value) for value, one in held.values())
+    assert os.fstat(store._file.fileno()).st_size <= 6 * 40960
 
 
 def test_only_values_that_may_spill_do(store):
@@ -45,7 +55,7 @@ def test_a_spilled_value_comes_back_whole_every_time(store):
     words = random_words(100, 3)
     arrays = [words, words[:0], words[::2, 1], words.T, words.astype(">u2")]
     held = store.hold(Bundle("name", arrays), spill=True)
-    assert isinstance(held, Spilled)
+    assert held.load().arrays is not arrays
     for loaded in (held.load(), held.load()):
         assert loaded.name == "name"
         for got, wanted in zip(loaded.arrays, arrays, strict=True):

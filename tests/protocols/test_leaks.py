@@ -18,7 +18,7 @@ from blindalign.engines.store import Store
 
 wire, send = open(f"{os.getpid()}.wire", "ab", buffering=0), Protocol.send_binary
 Protocol.send_binary = lambda self, data: (wire.write(data), send(self, data))
-Store._take = lambda self, size: False
+Store._admit = lambda self, held: [held]
 main()
 """
 COMMON = [f"MARKEDcommon{n}" for n in range(20)]

@@ -72,7 +72,10 @@ def check(shape: Shape, capacity: int, filter: np.ndarray) -> None:
     """Refuse a peer's filter that would match more often than `shape_for` allowed."""
     if filter.nbytes != shape.nbytes:
         raise PeerError("Another party sent a Bloom filter of the wrong size. Check that all run the same version.")
-    if int(np.bitwise_count(filter).sum(dtype=np.int64)) > most_bits_set(shape, capacity):
+    words, rest = np.split(np.ascontiguousarray(filter, np.uint8), [shape.nbytes // 8 * 8])
+    if int(np.bitwise_count(words.view(np.uint64)).sum() + np.bitwise_count(rest).sum()) > most_bits_set(
+        shape, capacity
+    ):
         raise PeerError(
             "Another party sent a Bloom filter with too many bits set, which could match keys that it does not hold. "
             "Ask it to run an unmodified blindalign."

@@ -1,7 +1,7 @@
 """A list of cut random values in a length that depends on their number alone, about log2(n) - 2 bits shorter each.
 
 A value's high part is the top bits of its second word, and its low part is its first few bytes. The list is sorted;
-the low parts are written out, and the high parts as gaps in unary.
+the low parts are written out, and the high parts as gaps in unary. A few odd bits after the high part go as bitmaps.
 """
 
 from dataclasses import dataclass
@@ -10,6 +10,9 @@ import numpy as np
 
 from blindalign import sorting
 from blindalign.errors import PeerError
+
+#: More bitmaps than this would cost more time than a whole byte costs traffic.
+_MOST_ODD_BITS = 3
 
 
 @dataclass(frozen=True)
@@ -24,8 +27,13 @@ class Code:
         return max(1, (self.count - 1).bit_length())
 
     @property
+    def odd_bits(self) -> int:
+        odd = (self.bits - self.high_bits) % 8
+        return odd if odd <= _MOST_ODD_BITS else 0
+
+    @property
     def low_bytes(self) -> int:
-        return -(-(self.bits - self.high_bits) // 8)
+        return -(-(self.bits - self.high_bits - self.odd_bits) // 8)
 
     @property
     def unary_bytes(self) -> int:
@@ -33,11 +41,11 @@ class Code:
 
     @property
     def nbytes(self) -> int:
-        return self.count * self.low_bytes + self.unary_bytes
+        return self.count * self.low_bytes + self.unary_bytes + self.odd_bits * -(-self.count // 8)
 
     def cut(self, values: np.ndarray) -> np.ndarray:
         """The (n, 2) values with only the bits that the code keeps."""
-        mask = (1 << 8 * self.low_bytes) - 1 | (1 << 128) - (1 << 128 - self.high_bits)
+        mask = (1 << 8 * self.low_bytes) - 1 | (1 << 128) - (1 << 128 - self.high_bits - self.odd_bits)
         cut = np.empty_like(values)
         for word in range(2):
             np.bitwise_and(values[:, word], np.uint64(mask >> 64 * word & 2**64 - 1), out=cut[:, word])
@@ -49,16 +57,23 @@ class Code:
         values = sorting.take(values, order)
         unary = np.zeros(8 * self.unary_bytes, np.bool_)
         unary[(values[:, 1] >> np.uint64(64 - self.high_bits)).view(np.int64) + np.arange(self.count)] = True
-        return np.concatenate([np.packbits(unary), first_bytes(values, self.low_bytes)]), order
+        odd = [np.packbits(values[:, 1] & bit != 0) for bit in self._odd_masks()]
+        return np.concatenate([np.packbits(unary), first_bytes(values, self.low_bytes), *odd]), order
 
     def decode(self, data: np.ndarray) -> np.ndarray:
         ones = np.flatnonzero(np.unpackbits(data[: self.unary_bytes]).view(np.bool_))
         high = ones - np.arange(len(ones))
         if len(data) != self.nbytes or len(high) != self.count or high.max(initial=0) >> self.high_bits:
             raise PeerError("Another party sent a malformed list of values.")
-        values = from_first_bytes(data[self.unary_bytes :], self.low_bytes)
+        low, odd = np.split(data[self.unary_bytes :], [self.count * self.low_bytes])
+        values = from_first_bytes(low, self.low_bytes)
         values[:, 1] |= high.view(np.uint64) << np.uint64(64 - self.high_bits)
+        for bit, bitmap in zip(self._odd_masks(), odd.reshape(self.odd_bits, -(-self.count // 8)), strict=True):
+            values[:, 1] |= np.unpackbits(bitmap, count=self.count) * bit
         return values
+
+    def _odd_masks(self) -> list[np.uint64]:
+        return [np.uint64(1 << 63 - self.high_bits - k) for k in range(self.odd_bits)]
 
 
 def first_bytes(values: np.ndarray, width: int) -> np.ndarray:

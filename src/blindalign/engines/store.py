@@ -4,6 +4,7 @@ import pickle
 import tempfile
 import threading
 import weakref
+from collections import deque
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,14 @@ import numpy as np
 
 from blindalign.errors import InputError
 
+#: A start in the file and a length, both in whole pages, so that reusing it never has to read the disk first.
+Extent = tuple[int, int]
+_PAGE = 4096
+_ON_DISK = object()
+
 
 class Held:
-    """A value in memory."""
+    """A value that stays in memory."""
 
     def __init__(self, value: Any) -> None:
         self._value = value
@@ -22,74 +28,116 @@ class Held:
         return self._value
 
 
-class Spilled(Held):
-    """A value whose arrays lie in the store's file. The pickle that puts them together never leaves memory."""
+class Spillable(Held):
+    """A value whose arrays may move to the store's file. The pickle that puts them together never leaves memory."""
 
-    def __init__(self, store: "Store", value: Any) -> None:
+    def __init__(self, store: "Store", value: Any, size: int) -> None:
+        super().__init__(value)
+        #: The bytes that count against the budget.
+        self.size = size
+        self._store, self._frame = store, b""
+        self._arrays: list[tuple[int, list[Extent]]] = []
+
+    def spill(self) -> None:
         buffers: list[pickle.PickleBuffer] = []
-        self._store = store
-        self._frame = pickle.dumps(value, 5, buffer_callback=buffers.append)
-        self._extents = [store.write(buffer.raw()) for buffer in buffers]
+        self._frame = pickle.dumps(self._value, 5, buffer_callback=buffers.append)
+        self._arrays = [(data.nbytes, self._store.write(data)) for data in map(pickle.PickleBuffer.raw, buffers)]
+        self._value = _ON_DISK
 
     def load(self) -> Any:
-        return pickle.loads(self._frame, buffers=[self._store.read(*extent) for extent in self._extents])
+        if (value := self._value) is not _ON_DISK:
+            return value
+        return pickle.loads(self._frame, buffers=[self._store.read(*array) for array in self._arrays])
+
+    def __del__(self) -> None:
+        # Without a lock, since the garbage collector may run this anywhere.
+        self._store.freed_sizes.append(self.size)
+        for _, extents in self._arrays:
+            self._store.freed_extents.extend(extents)
 
 
 class Store:
-    """A value that may spill has `nbytes`, and pickles its bulk as contiguous NumPy arrays."""
+    """A value that may spill has `nbytes`, and pickles its bulk as contiguous NumPy arrays.
+
+    The oldest values spill first. Those are a table's rows, which are needed last.
+    """
 
     def __init__(self, budget: int, folder: Path | None) -> None:
+        self.freed_sizes: deque[int] = deque()
+        self.freed_extents: deque[Extent] = deque()
         self._room = budget
+        self._in_memory: deque[weakref.ref[Spillable]] = deque()
         self._folder = folder or Path(tempfile.gettempdir())
         self._end = 0
-        # Re-entrant, since the garbage collector may release a value while the lock is held.
-        self._room_lock = threading.RLock()
-        self._file_lock = threading.Lock()
+        self._room_lock, self._file_lock = threading.Lock(), threading.Lock()
         self._file = self._open() if folder else None
 
     def hold(self, value: Any, spill: bool) -> Held:
         size = getattr(value, "nbytes", 0) if spill else 0
         if not size:
             return Held(value)
-        if not self._take(size):
-            return Spilled(self, value)
-        held = Held(value)
-        weakref.finalize(held, self._take, -size).atexit = False
+        held = Spillable(self, value, size)
+        for old in self._admit(held):
+            old.spill()
         return held
 
-    def write(self, data: memoryview) -> tuple[int, int]:
+    def write(self, data: memoryview) -> list[Extent]:
+        extents = []
         with self._file_lock:
             file = self._file = self._file or self._open()
-            start, size = self._end, data.nbytes
-            self._end += size
             try:
-                file.seek(start)
                 while data:
-                    data = data[file.write(data) :]
+                    extents.append(self._extent_for(data.nbytes))
+                    start, length = extents[-1]
+                    part, data = data[:length], data[length:]
+                    file.seek(start)
+                    while part:
+                        part = part[file.write(part) :]
             except OSError as error:
                 raise self._unusable(error) from None
-        return start, size
+        return extents
 
-    def read(self, start: int, size: int) -> np.ndarray:
-        data = np.empty(size, np.uint8)
+    def read(self, size: int, extents: list[Extent]) -> np.ndarray:
+        array = np.empty(size, np.uint8)
+        data = array.data
         with self._file_lock:
             assert self._file
-            self._file.seek(start)
-            rest = data.data
-            while rest:
-                rest = rest[self._file.readinto(rest) :]
-        return data
+            for start, length in extents:
+                part, data = data[:length], data[length:]
+                self._file.seek(start)
+                while part:
+                    part = part[self._file.readinto(part) :]
+        return array
 
     def close(self) -> None:
         with self._file_lock:
             if self._file:
                 self._file.close()
 
-    def _take(self, size: int) -> bool:
+    def _admit(self, held: Spillable) -> list[Spillable]:
+        """The values that must spill to make room, perhaps this one too."""
+        evicted = []
         with self._room_lock:
-            fits = size <= self._room or size < 0
-            self._room -= size * fits
-        return fits
+            while self.freed_sizes:
+                self._room += self.freed_sizes.popleft()
+            self._room -= held.size
+            self._in_memory.append(weakref.ref(held))
+            while self._room < 0 and self._in_memory:
+                if old := self._in_memory.popleft()():
+                    self._room, old.size = self._room + old.size, 0
+                    evicted.append(old)
+        return evicted
+
+    def _extent_for(self, size: int) -> Extent:
+        """Room for the first of `size` bytes or all of them: freed room if there is any, or else at the file's end."""
+        wanted = size + -size % _PAGE
+        if not self.freed_extents:
+            self._end += wanted
+            return self._end - wanted, wanted
+        start, length = self.freed_extents.popleft()
+        if length > wanted:
+            self.freed_extents.appendleft((start + wanted, length - wanted))
+        return start, min(length, wanted)
 
     def _open(self) -> Any:
         try:
@@ -101,5 +149,5 @@ class Store:
         needed = f" This job needs at least {-(-self._end // 10**6):,} MB there." if self._end else ""
         return InputError(
             f"Cannot write temporary data in {self._folder}: {error.strerror}.{needed}\n"
-            "Give --temp-dir a writable folder with room for about twice the table, or raise --memory."
+            "Give --temp-dir a writable folder with room for the table as CSV plus 60 bytes a row, or raise --memory."
         )
