@@ -8,11 +8,12 @@ import numpy as np
 import pytest
 from support.arrays import read_only
 
-from blindalign.kernels import announcing_compilation, kernel
+from blindalign.kernels import _one_process_at_a_time, announcing_compilation, kernel
 
 PROGRAM = """
 import numpy as np
-from blindalign.kernels import announcing_compilation, kernel, step
+from numba.core import event
+from blindalign.kernels import kernel, step
 
 @step
 def double(number):
@@ -25,8 +26,9 @@ def last_doubled(numbers):
 if __name__ == "__main__":
     print("ready", flush=True)
     input()
-    with announcing_compilation(lambda note: print("compiling")):
-        print(last_doubled(np.arange(22)))
+    with event.install_recorder("numba:compile") as compiled:
+        result = last_doubled(np.arange(22))
+    print("compiling\\n" * bool(compiled.buffer), result, sep="")
 """
 
 
@@ -52,6 +54,18 @@ def start_together(program, count):
 def make_unusable(folder):
     """A file in the folder's place, since permissions do not stop root."""
     folder.touch()
+
+
+def test_waiting_for_another_process_to_compile_is_announced_too(tmp_path):
+    announced = threading.Event()
+
+    def wait_for_the_lock():
+        with _one_process_at_a_time(str(tmp_path), "name"):
+            pass
+
+    with announcing_compilation(lambda note: announced.set()), _one_process_at_a_time(str(tmp_path), "name"):
+        threading.Thread(target=wait_for_the_lock).start()
+        assert announced.wait(60)
 
 
 def test_of_processes_that_start_together_one_compiles(program):

@@ -46,6 +46,7 @@ def align(
             outputs.check_reach(engine)
         progress.table_opened()
         lobby.arrive(report.terms)
+        report.backend = backend(job.protocol)
 
         table, distinct = _read(source, job, engine, progress, report) if source else (None, None)
         keys = distinct.keys if distinct else None
@@ -60,7 +61,7 @@ def align(
         run = Run(session, engine, job.protocol, progress)
         common = determine(run, keys, prepared)
         report.common = common if isinstance(common, int) else common.receipt.count
-        report.learned, report.backend = learned(run), backend(run)
+        report.learned = learned(run)
 
         aligned = None
         if isinstance(common, Overlap) and outputs and table and distinct:

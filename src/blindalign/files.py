@@ -66,8 +66,8 @@ class PendingFile:
         with writing(self.shown):
             self.check_target()
             if not self._hidden:
-                # A link never replaces a file, so only --force needs the detour through a hidden name.
-                self._hidden = _hidden_name(self.path) if self._force else None
+                # A link never replaces a file, so only replacing one needs the detour through a hidden name.
+                self._hidden = _hidden_name(self.path) if os.path.lexists(self.path) else None
                 with _opened(self.path.parent) as folder:
                     name = (self._hidden or self.path).name
                     os.link(f"/proc/self/fd/{self.file.fileno()}", name, dst_dir_fd=folder)

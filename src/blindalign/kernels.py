@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import SimpleNamespace
@@ -16,6 +17,8 @@ from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+#: The event of waiting this long for another process, which must then be compiling.
+_HELD_UP, _HELD_UP_SECONDS = "blindalign:held-up", 0.5
 _compile: Any = functools.partial(numba.njit, error_model="numpy", no_cfunc_wrapper=True)
 
 
@@ -64,7 +67,7 @@ def announcing_compilation(note: Callable[[str], None]) -> Iterator[None]:
         def on_end(self, _: Any) -> None:
             pass
 
-    with event.install_listener("numba:compile", Announcer()):
+    with event.install_listener("numba:compile", Announcer()), event.install_listener(_HELD_UP, Announcer()):
         yield
 
 
@@ -85,5 +88,10 @@ def _one_process_at_a_time(cache: str | None, name: str) -> Iterator[None]:
     import fcntl
 
     with (Path(cache) / f"{name}.lock").open("ab") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+        timer = threading.Timer(_HELD_UP_SECONDS, event.start_event, [_HELD_UP])
+        timer.start()
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        finally:
+            timer.cancel()
         yield

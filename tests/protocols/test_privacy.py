@@ -119,7 +119,7 @@ def test_that_fails_when_free_words_are_zero(monkeypatch, rng):
 
 
 def assert_even_filters(mode, rng):
-    filters = recorded(mode, crowded(rng, [250, 260], 40)).of_kind("filter")
+    filters = recorded(mode, crowded(rng, [1000 if mode.prepared else 250, 260], 40)).of_kind("filter")
     fills = [int(np.bitwise_count(np.frombuffer(message.data, np.uint8)).sum()) for message in filters]
     assert len(fills) > 3
     assert max(fills) < 1.1 * min(fills), "fill"

@@ -78,7 +78,7 @@ def test_a_cached_filter_is_fetched_again_only_after_preparing_again(rng, tmp_pa
     mode, sets = Mode("ecdh", 2, prepared=True), overlapping(rng, [300, 20], 10)
     first, second = prepare(sets[0], "ecdh", tmp_path / "a"), prepare(sets[0], "ecdh", tmp_path / "b")
     runs = [agrees(mode, sets, prepared=each, cache=tmp_path / "cache") for each in (first, first, second)]
-    assert [len(outcome.of_kind("filter")) for outcome in runs] == [8, 0, 8]
+    assert [len(outcome.of_kind("filter")) for outcome in runs] == [2, 0, 2]
 
 
 def test_a_prepared_set_answers_nothing_past_its_lookups(rng, tmp_path):

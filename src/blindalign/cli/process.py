@@ -1,10 +1,8 @@
 """The command as a process: a quick start, signals, no traceback, and a quick exit."""
 
-import ctypes
 import gc
 import logging
 import os
-import platform
 import signal
 import sys
 import threading
@@ -14,13 +12,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
 
+from blindalign.allocator import reuse_freed_memory
+
 #: How long an interrupted run may take to tell the others and write its report.
 GRACE_SECONDS = 4
 #: Imports make many objects and little garbage, so a short run is faster without the collector.
 UNCOLLECTED_SECONDS = 2
 #: Numba imports these wherever they are installed, which is slow, and no command uses them.
 UNUSED_MODULES = ("scipy.linalg.cython_blas", "cffi")
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
 def run_process(command: Callable[[], int]) -> NoReturn:
@@ -35,7 +34,7 @@ def run_process(command: Callable[[], int]) -> NoReturn:
 
     gc.disable()
     sys.modules.update(dict.fromkeys(UNUSED_MODULES))  # type: ignore[arg-type]
-    _reuse_memory()
+    reuse_freed_memory()
     _steady_streams()
     _silence_libraries()
     try:
@@ -60,13 +59,6 @@ def limit_libraries(threads: object) -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if count := check_options({"threads": threads}).get("threads"):
         os.environ["POLARS_MAX_THREADS"] = str(count)
-
-
-def _reuse_memory() -> None:
-    """Have glibc keep freed arrays for any thread's next ones. Fresh pages would take a tenth of a large run."""
-    if platform.libc_ver()[0] == "glibc":
-        for setting, value in ((_M_ARENA_MAX, 1), (_M_MMAP_THRESHOLD, 32 << 20), (_M_TRIM_THRESHOLD, 256 << 20)):
-            ctypes.CDLL(None).mallopt(setting, value)
 
 
 def _steady_streams() -> None:

@@ -9,6 +9,9 @@ from typing import Any, Generic, Self, TypeVar
 T = TypeVar("T")
 Item = TypeVar("Item")
 
+LEAST_BATCH = 4
+_SCATTER_TASKS = 48
+
 
 class Ref(Generic[T]):
     """A value that an engine holds or is still computing. It is freed with its last Ref."""
@@ -32,6 +35,8 @@ class Engine(ABC):
     block_bytes: int
     #: How many digests one shard should hold.
     shard_rows: int
+    #: How many blocks' or shards' worth one task has the memory to scatter.
+    most_batch: int = LEAST_BATCH
     #: Whether tasks run in other processes, so that they should open files themselves.
     remote: bool = False
     #: Called between tasks; raises once the run has failed elsewhere.
@@ -53,6 +58,10 @@ class Engine(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+    def batch_for(self, units: int) -> int:
+        """How many of a table's blocks or shards one task should scatter. The pieces number tasks times shards."""
+        return min(max(units // max(_SCATTER_TASKS, 2 * self.workers), LEAST_BATCH), self.most_batch)
 
     def run(self, task: Callable[..., T], *args: Any) -> T:
         return self.get(self.submit(task, *args))

@@ -11,6 +11,9 @@ from blindalign.options import EngineOptions
 
 T = TypeVar("T")
 
+#: Scattering one more block takes up to a fifth of this, which the budget leaves spare.
+_BUDGET_A_BATCH = 128 * 10**6
+
 
 class LocalEngine(Engine):
     def __init__(self, options: EngineOptions | None = None) -> None:
@@ -18,6 +21,7 @@ class LocalEngine(Engine):
         self.workers, budget = plan(options.threads, options.memory)
         self.block_bytes = 4 << 20
         self.shard_rows = 1 << 17
+        self.most_batch += budget // self.workers // _BUDGET_A_BATCH
         self._store = Store(budget, options.temp_dir)
         self._pool = ThreadPoolExecutor(self.workers, "worker")
 

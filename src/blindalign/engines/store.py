@@ -9,12 +9,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import psutil
 
+from blindalign.allocator import return_freed_memory
 from blindalign.errors import InputError
 
 #: A start in the file and a length, both in whole pages, so that reusing it never has to read the disk first.
 Extent = tuple[int, int]
 _PAGE = 4096
+_LEAST_STEP = 32 << 20
 _ON_DISK = object()
 
 
@@ -66,6 +69,9 @@ class Store:
         self.freed_sizes: deque[int] = deque()
         self.freed_extents: deque[Extent] = deque()
         self._room = budget
+        # The process's true size is looked at after every step of bytes, since freed memory may still count in it.
+        self._step = self._until_look = max(budget // 16, _LEAST_STEP)
+        self._ceiling = psutil.Process().memory_info().rss + budget + 4 * self._step
         self._in_memory: deque[weakref.ref[Spillable]] = deque()
         self._folder = folder or Path(tempfile.gettempdir())
         self._end = 0
@@ -79,6 +85,11 @@ class Store:
         held = Spillable(self, value, size)
         for old in self._admit(held):
             old.spill()
+        self._until_look -= size
+        if self._until_look < 0:
+            self._until_look = self._step
+            if psutil.Process().memory_info().rss > self._ceiling:
+                return_freed_memory()
         return held
 
     def write(self, data: memoryview) -> list[Extent]:

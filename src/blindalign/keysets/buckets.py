@@ -30,8 +30,9 @@ class Bucket:
         return self.digests.nbytes + self.rows.nbytes
 
 
-def bucket_count(largest: int) -> int:
-    return 1 << (max(largest - 1, 0) // MEAN_KEYS).bit_length()
+def bucket_count(largest: int, prepared: bool = False) -> int:
+    """A prepared set has a quarter as many, since its small guests pay for dummies in every one."""
+    return 1 << (max(largest - 1, 0) // (MEAN_KEYS << 2 * prepared)).bit_length()
 
 
 def bound_for(keys: int, buckets: int) -> int:

@@ -24,7 +24,7 @@ class KeySet:
     size: int
 
     def hash(self, engine: Engine) -> bytes:
-        """Of the digests alone, in fixed parts, so that it depends neither on the rows' order nor on the engine."""
+        """Of the digests' first words, in fixed parts, so that it depends neither on the rows' order nor on the engine."""
         each = (1 << MOST_SHARD_BITS) // len(self.shards)
         hashes = engine.each(lambda i: engine.run(_hash_parts, self.shards[i], i * each, each), range(len(self.shards)))
         return hashlib.sha256(b"".join(hashes)).digest()
@@ -48,8 +48,8 @@ def scatter(engine: Engine, parts: Sequence[Part]) -> Iterator[list[Ref[np.ndarr
         makers, args = [part.make for part in batch], [list(part.args) for part in batch]
         return engine.split(1 << bits, _scatter, makers, args, bits, spill=True)
 
-    # Several parts a task, or the pieces would number parts times shards.
-    batches = [scatter_batch(batch) for batch in _batches(parts, 4 * engine.shard_rows)]
+    rows = engine.batch_for(total // engine.shard_rows) * engine.shard_rows
+    batches = [scatter_batch(batch) for batch in _batches(parts, rows)]
     for _ in range(1 << bits):
         yield [pieces.pop(0) for pieces in batches]
 
@@ -73,7 +73,7 @@ def cut(records: np.ndarray, first: int, count: int, among: int) -> list[np.ndar
 
 def _hash_parts(records: np.ndarray, first: int, count: int) -> bytes:
     parts = cut(records, first, count, 1 << MOST_SHARD_BITS)
-    return b"".join(hashlib.sha256(part[:, HI].tobytes() + part[:, LO].tobytes()).digest() for part in parts)
+    return b"".join(hashlib.sha256(part[:, HI].copy().data).digest() for part in parts)
 
 
 def _merge_alone(pieces: list[np.ndarray]) -> list[np.ndarray]:

@@ -1,11 +1,11 @@
 """The messages of the `rsa` and `ecdh` OPRFs.
 
-For each chunk of each bucket:
+For each chunk of each bucket, or of several buckets where they are small:
     asker -> holder   its digests, shuffled and blinded
     holder -> asker   each under the secret key, in the same order
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -30,10 +30,11 @@ class Asker:
         self.width: int | None = buckets_at_once(run.engine)
         run.progress.expect(run.padded(run.me))
 
-    def values(self, index: int, bucket: Ref[Bucket]) -> Ref[np.ndarray]:
+    def values(self, index: int, *buckets: Ref[Bucket]) -> Ref[np.ndarray]:
+        """F of these buckets' digests, end to end. The first is bucket `index`."""
         run, engine, holder, blinder = self._run, self._run.engine, self._holder, self._blinder
-        sizes = sizes_of(run.bounds[run.me], CHUNK)
-        shuffled, order = engine.split(2, _shuffle, bucket, run.seed("order", holder, index))
+        sizes = sizes_of(len(buckets) * run.bounds[run.me], CHUNK)
+        shuffled, order = engine.split(2, _shuffle, list(buckets), run.seed("order", holder, index))
 
         def lane(chunk: int) -> np.ndarray:
             stream, seed = run.chunk_stream(holder, index * len(sizes) + chunk), run.seed("r", holder, index, chunk)
@@ -56,9 +57,9 @@ class Holder:
         self.width: int | None = buckets_at_once(run.engine)
         run.progress.expect(run.padded(asker) + (0 if key else run.padded(run.me)))
 
-    def answer(self, index: int) -> None:
+    def answer(self, index: int, buckets: int = 1) -> None:
         run, asker, key = self._run, self._asker, self._key
-        sizes = sizes_of(run.bounds[asker], CHUNK)
+        sizes = sizes_of(buckets * run.bounds[asker], CHUNK)
 
         def lane(chunk: int) -> None:
             stream = run.chunk_stream(asker, index * len(sizes) + chunk)
@@ -89,10 +90,11 @@ def buckets_at_once(engine: Engine) -> int:
     return 4 + engine.workers // 16
 
 
-def _shuffle(bucket: Bucket, seed: bytes) -> tuple[Bucket, np.ndarray]:
+def _shuffle(buckets: Sequence[Bucket], seed: bytes) -> tuple[Bucket, np.ndarray]:
     """A holder can answer some positions under another key, and see which matched. So a position must tell nothing."""
-    order = sorting.sort_order(aes.stream(seed, 2 * len(bucket.digests)).reshape(-1, 2), 0)
-    return Bucket(sorting.take(bucket.digests, order), bucket.rows[:0]), order
+    digests = np.concatenate([bucket.digests for bucket in buckets])
+    order = sorting.sort_order(aes.stream(seed, 2 * len(digests)).reshape(-1, 2), 0)
+    return Bucket(sorting.take(digests, order), buckets[0].rows[:0]), order
 
 
 def _unshuffle(values: np.ndarray, order: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from blindalign.errors import PeerError
 from blindalign.keysets.matches import Overlap
 from blindalign.keysets.shards import KeySet
+from blindalign.options import ProtocolOptions
 from blindalign.protocols import coordinated, pairwise, zero_sharing
 from blindalign.protocols.run import Run
 
@@ -31,13 +32,13 @@ def determine(run: Run, keys: KeySet | None, prepared: "Prepared | None" = None)
     return pairwise.lead(run, buckets, prepared) if leads else pairwise.follow(run, buckets)
 
 
-def backend(run: Run) -> str | None:
+def backend(options: ProtocolOptions) -> str | None:
     """The library behind the public-key operations, where there is a choice."""
-    if run.options.protocol not in ("rsa", "ecdh"):
+    if options.protocol not in ("rsa", "ecdh"):
         return None
     from blindalign.protocols import schemes
 
-    return schemes.backend(run.options)
+    return schemes.backend(options)
 
 
 def _require_fitting_roster(run: Run) -> None:

@@ -11,6 +11,7 @@ After the last bucket:
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from itertools import chain, product
 from typing import Annotated
 
 import msgspec
@@ -26,6 +27,9 @@ from blindalign.protocols.filters import Filters
 from blindalign.protocols.lists import receive_list, send_list
 from blindalign.protocols.prepared_folder import FilterCache, Prepared
 from blindalign.protocols.run import Run, blaming
+
+#: Small guests ask for up to this many buckets at once, since each exchange has a fixed cost.
+_MOST_SPAN = 8
 
 
 class PreparedFilter(msgspec.Struct):
@@ -61,16 +65,24 @@ def ask(run: Run, buckets: Sequence[Ref[Bucket]]) -> Overlap:
             filter_of = _receiver(run, filters)
         oprf = blind.Asker(run, host)
 
-        def lane(index: int) -> tuple[Settled, Ref[np.ndarray]]:
-            args = buckets[index], oprf.values(index, buckets[index]), filters, filter_of(index)
-            matches, receipt, found = engine.split(3, blaming, host, _look_up, *args, spill=True)
-            return (matches, engine.get(receipt)), found
+        def lane(span: range) -> list[tuple[Settled, Ref[np.ndarray]]]:
+            values = oprf.values(span.start, *buckets[span.start : span.stop])
+            tasks = [(buckets[index], values, index - span.start, filters, filter_of(index)) for index in span]
+            results = [engine.split(3, blaming, host, _look_up, *args, spill=True) for args in tasks]
+            return [((matches, engine.get(receipt)), found) for matches, receipt, found in results]
 
-        settled, found = zip(*run.each_bucket(lane, oprf.width), strict=True)
+        settled, found = zip(*chain.from_iterable(run.each(lane, _spans(run), oprf.width)), strict=True)
     overlap = Overlap(settled)
     send_list(run, [host], [receipt.count for receipt in overlap.receipts], map(engine.get, found))
     confirmation.claim(run, [host], overlap)
     return overlap
+
+
+def _spans(run: Run) -> list[range]:
+    """Runs of buckets, all of one length, in which each guest's questions fit one chunk if they can."""
+    fitting = max(1, blind.CHUNK // max(run.bounds[guest] for guest in run.guests))
+    span = min(1 << fitting.bit_length() - 1, _MOST_SPAN, run.bucket_count)
+    return [range(start, start + span) for start in range(0, run.bucket_count, span)]
 
 
 def _serve_fresh(run: Run, buckets: Sequence[Ref[Bucket]], lookups: int) -> Callable[[int], Ref[np.ndarray]]:
@@ -78,16 +90,19 @@ def _serve_fresh(run: Run, buckets: Sequence[Ref[Bucket]], lookups: int) -> Call
     holders = [blind.Holder(run, guest, key) for guest in run.guests]
     run.progress.expect(run.padded(run.me))
 
-    def lane(index: int) -> Ref[np.ndarray]:
+    def lane(span: range) -> list[Ref[np.ndarray]]:
         for holder in holders:
-            holder.answer(index)
+            holder.answer(span.start, len(span))
+        return list(map(send_filter, span))
+
+    def send_filter(index: int) -> Ref[np.ndarray]:
         values = blind.evaluate(run.engine, key, buckets[index], run.bounds[run.me], run.progress)
         built = run.engine.run(filters.build, values)
         for guest in run.guests:
             run.stream(guest, index).send("filter", built)
         return values
 
-    return list(run.each_bucket(lane, holders[0].width)).__getitem__
+    return list(chain.from_iterable(run.each(lane, _spans(run), holders[0].width))).__getitem__
 
 
 def _serve_prepared(run: Run, prepared: Prepared, lookups: int) -> Callable[[int], np.ndarray]:
@@ -99,13 +114,13 @@ def _serve_prepared(run: Run, prepared: Prepared, lookups: int) -> Callable[[int
     key = schemes.stored_key(manifest.protocol, manifest.secret_key)
     holders = [blind.Holder(run, guest, key) for guest in run.guests]
 
-    def lane(index: int) -> None:
+    def lane(span: range) -> None:
         for holder in holders:
-            holder.answer(index)
-        for guest in needy:
+            holder.answer(span.start, len(span))
+        for index, guest in product(span, needy):
             run.stream(guest, index).send("filter", prepared.filter(index))
 
-    list(run.each_bucket(lane, holders[0].width))
+    list(run.each(lane, _spans(run), holders[0].width))
     return prepared.values
 
 
@@ -118,7 +133,7 @@ def _fetch_prepared(run: Run, stack: ExitStack) -> tuple[Filters, Callable[[int]
     filters = Filters.sized(offered.key, run.bounds[run.centre], offered.lookups)
     identity = offered.hash, run.bucket_count, filters.shape.nbytes
     cache = FilterCache(run.options.cache) if run.options.cache else None
-    cached = cache.open(*identity) if cache else None
+    cached = cache.open(*identity, run.engine.each) if cache else None
     channel.send("needs filter", bytes([cached is None]))
     if cached:
         return filters, cached.filter
@@ -138,7 +153,8 @@ def _receiver(
 
 
 def _look_up(
-    bucket: Bucket, values: np.ndarray, filters: Filters, received: np.ndarray
+    bucket: Bucket, asked: np.ndarray, place: int, filters: Filters, received: np.ndarray
 ) -> tuple[Matches, Receipt, np.ndarray]:
+    values = asked.reshape(-1, *bucket.digests.shape)[place]
     matches, receipt = matched(bucket, filters.contains(received, values))
     return matches, receipt, sorting.sort(sorting.take(values, matches.places), 0)

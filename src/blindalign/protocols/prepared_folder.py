@@ -217,8 +217,8 @@ class FilterCache:
         with writing(folder):
             folder.mkdir(0o700, parents=True, exist_ok=True)
 
-    def open(self, filter_hash: bytes, buckets: int, nbytes: int) -> CachedFilter | None:
-        """The filter, if all of it is here and undamaged."""
+    def open(self, filter_hash: bytes, buckets: int, nbytes: int, each: Callable = map) -> CachedFilter | None:
+        """The filter, if all of it is here and undamaged. `each` is a `map` that may use several threads."""
         path = self._path(filter_hash)
         try:
             with path.open("rb") as file:
@@ -228,7 +228,9 @@ class FilterCache:
                 stored = _Buckets(path, nbytes, [file.read(_HASH_BYTES) for _ in range(buckets)])
         except OSError:
             return None
-        if combined_hash(stored.hashes) != filter_hash or any(stored.read(index) is None for index in range(buckets)):
+        if combined_hash(stored.hashes) != filter_hash or any(
+            part is None for part in each(stored.read, range(buckets))
+        ):
             return None
         with contextlib.suppress(OSError):  # A cache that cannot be written still serves.
             path.touch()

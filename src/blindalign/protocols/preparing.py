@@ -26,7 +26,7 @@ def prepare(
     force: bool,
     progress: Progress,
 ) -> None:
-    secret, count, table_hash = os.urandom(32), bucket_count(keys.size), keys.hash(engine)
+    secret, count, table_hash = os.urandom(32), bucket_count(keys.size, prepared=True), keys.hash(engine)
     key, bound = schemes.new_key(options, derive(secret, "key", size=16)), bound_for(keys.size, count)
     filters = Filters.sized(derive(secret, "filter", size=16), bound, lookups)
     buckets = fill_buckets(engine, keys, count, lambda index: derive(secret, "dummies", index, size=16))

@@ -28,7 +28,8 @@ class Run:
         #: The parties that hold a table, in the roster's order.
         self.sizes = {party.name: party.keys for party in session.parties if party.keys is not None}
         self.is_prepared = "prepared" in session.parties[0].offer and self.centre in self.sizes
-        self.bucket_count = bucket_count(self.sizes[self.centre] if self.is_prepared else max(self.sizes.values()))
+        largest = self.sizes[self.centre] if self.is_prepared else max(self.sizes.values())
+        self.bucket_count = bucket_count(largest, self.is_prepared)
         self.bounds = {name: bound_for(size, self.bucket_count) for name, size in self.sizes.items()}
         self._secret = os.urandom(32)
 

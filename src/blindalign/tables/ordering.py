@@ -82,11 +82,11 @@ def key_numbers(records: np.ndarray, first: int) -> np.ndarray:
 
 def ranges(engine: Engine, selections: deque[Selection], size: int) -> Iterator[list[Ref[Part]]]:
     """The parts of each range in turn, at least one range. `size` guesses the bytes; `selections` is used up."""
-    bits = _bits(engine, size)
+    bits, batch = _bits(engine, size), engine.batch_for(len(selections))
 
     def tasks() -> Iterator[tuple[Any, ...]]:
         while selections:
-            group = [selections.popleft() for _ in range(min(_TASK_BLOCKS, len(selections)))]
+            group = [selections.popleft() for _ in range(min(batch, len(selections)))]
             rows = [item.rows for item in group if item.rows]
             marks = tuple((item.start, item.bits) for item in group)
             yield _scatter_blocks, [item.digests for item in group], rows, marks
