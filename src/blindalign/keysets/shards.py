@@ -24,7 +24,7 @@ class KeySet:
     size: int
 
     def hash(self, engine: Engine) -> bytes:
-        """Of the digests' first words, in fixed parts, so that it depends neither on the rows' order nor on the engine."""
+        """Of the digests' first words, in fixed parts, so that neither the rows' order nor the engine matters."""
         each = (1 << MOST_SHARD_BITS) // len(self.shards)
         hashes = engine.each(lambda i: engine.run(_hash_parts, self.shards[i], i * each, each), range(len(self.shards)))
         return hashlib.sha256(b"".join(hashes)).digest()
