@@ -80,6 +80,6 @@ def test_no_marked_key_or_secret_digest_shows(count, terms, prepared, tmp_path, 
 
 
 def test_a_failed_run_shows_no_key_either(tmp_path, monkeypatch):
-    codes, seen = run(tmp_path, monkeypatch, 2, [], repeated=True)
+    codes, seen = run(tmp_path, monkeypatch, 2, ["--wait", "3"], repeated=True)
     assert codes == [3, 2]
     assert not any(form in seen for key in COMMON for form in forms(key))

@@ -23,7 +23,7 @@ def test_a_tables_hash_whatever_the_order_and_the_shards():
         whole = key_set(engine, DIGESTS).hash(engine)
         engine.shard_rows = 3
         assert key_set(engine, DIGESTS[::-1]).hash(engine) == whole
-    assert whole.hex().startswith("5c4f89049f4eab94")
+    assert whole.hex().startswith("5062f4ffbf2c08fd")
 
 
 def test_a_keys_values_and_their_filter():

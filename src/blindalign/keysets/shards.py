@@ -24,7 +24,7 @@ class KeySet:
     size: int
 
     def hash(self, engine: Engine) -> bytes:
-        """Of the digests' first words, in fixed parts, so that neither the rows' order nor the engine matters."""
+        """Of the digests alone, in fixed parts, so that neither the rows' order nor the engine matters."""
         each = (1 << MOST_SHARD_BITS) // len(self.shards)
         hashes = engine.each(lambda i: engine.run(_hash_parts, self.shards[i], i * each, each), range(len(self.shards)))
         return hashlib.sha256(b"".join(hashes)).digest()
@@ -73,7 +73,7 @@ def cut(records: np.ndarray, first: int, count: int, among: int) -> list[np.ndar
 
 def _hash_parts(records: np.ndarray, first: int, count: int) -> bytes:
     parts = cut(records, first, count, 1 << MOST_SHARD_BITS)
-    return b"".join(hashlib.sha256(part[:, HI].copy().data).digest() for part in parts)
+    return b"".join(hashlib.sha256(part[:, HI].tobytes() + part[:, LO].tobytes()).digest() for part in parts)
 
 
 def _merge_alone(pieces: list[np.ndarray]) -> list[np.ndarray]:

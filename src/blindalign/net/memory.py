@@ -106,6 +106,7 @@ class _Room:
                 lambda: self._finished - self._committing or len(self._committing) == len(self.sessions), list
             )
             if gone := sorted(self._finished - self._committing):
+                self.monitors[name].check()
                 raise Stop(gone, "stopped").error()
             for session in self.sessions.values():
                 for flow in session.flows.values():
