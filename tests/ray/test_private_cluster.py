@@ -1,5 +1,6 @@
 """The cluster that a party starts when it is given none."""
 
+import json
 import re
 import signal
 import stat
@@ -91,3 +92,13 @@ def test_a_missing_extra_is_named(monkeypatch):
 def test_an_address_without_the_engine_is_refused():
     with pytest.raises(blindalign.InputError, match="is for --engine ray"):
         blindalign.inspect(["a"], ray_address="127.0.0.1:6379")
+
+
+def test_a_training_guest_reads_its_table_on_it(parties):
+    (parties.folder / "rows.csv").write_text("x,y\n" + "".join(f"{x},{2 * x + 1}\n" for x in range(200)))
+    parties.centre("hub", "train", "coordinate", "--model", "linear", "--out", "model.json", guests=["a", "b"])
+    for name, engine in (("a", "ray"), ("b", "local")):
+        seat = ["--invite-file", parties.invite_file(name), "--engine", engine, "--threads", 1]
+        parties.start(name, "train", "join", "rows.csv", "--label", "y", "--out", f"{name}.model.json", *seat)
+    assert parties.finish() == [0, 0, 0]
+    assert json.loads((parties.folder / "a.model.json").read_text())["coef"] == pytest.approx([2], rel=0.01)
