@@ -5,7 +5,7 @@ from pathlib import Path
 
 import blindalign
 from blindalign.cli.process import limit_libraries, run_process
-from blindalign.files import write_private
+from blindalign.storage import write_private
 
 engine, protocol, table, out, invite = sys.argv[1:]
 

@@ -34,14 +34,14 @@ def fuzz(options: argparse.Namespace) -> int:
     import atheris
 
     # Numba cannot compile instrumented code, so the modules that hold kernels load first.
-    import blindalign.sorting
-    import blindalign.tables.text_kernels
+    import blindalign.kernels.sorting
+    import blindalign.tables.formats.csv.scanning
 
     check_vector_bounds()
     with atheris.instrument_imports(include=["blindalign", "support"]):
         from support.decoders import TARGETS
 
-        import blindalign.tables.text  # noqa: F401
+        import blindalign.tables.formats.csv.reader  # noqa: F401
 
     target = TARGETS[options.target]
     corpus = options.scratch / "corpus"
@@ -59,7 +59,7 @@ def check_vector_bounds() -> None:
     """NUMBA_BOUNDSCHECK covers indexing, but not the text kernels' loads and stores of 32 bytes."""
     from numba.core import cgutils
 
-    from blindalign.tables import vectors
+    from blindalign.kernels import vectors
 
     unchecked = vectors._address
 

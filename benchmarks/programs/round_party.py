@@ -13,9 +13,9 @@ import numpy as np
 
 from blindalign import Progress, training
 from blindalign.crypto.masks import CHUNK
-from blindalign.net.guest import Dialer
-from blindalign.net.host import Listener
-from blindalign.net.invite import Invite
+from blindalign.net.invites.invite import Invite
+from blindalign.net.lobby.guest import Dialer
+from blindalign.net.lobby.host import Listener
 from blindalign.options import NetworkOptions
 
 ROUNDS = 6

@@ -11,7 +11,12 @@ from blindalign.version import __version__
 
 if TYPE_CHECKING:
     from blindalign import training
-    from blindalign.api import Coordinator, Host, Progress, Report, Result, inspect, join, prepare, rehearse
+    from blindalign.alignment.api import Coordinator, Host, join
+    from blindalign.alignment.offline import inspect, prepare
+    from blindalign.alignment.rehearsal import rehearse
+    from blindalign.alignment.result import Result
+    from blindalign.progress import Progress
+    from blindalign.reports import Report
 
 __all__ = [
     "Coordinator",
@@ -29,13 +34,21 @@ __all__ = [
     "rehearse",
     "training",
 ]
+_HOMES = {
+    **dict.fromkeys(("Coordinator", "Host", "join"), "alignment.api"),
+    **dict.fromkeys(("inspect", "prepare"), "alignment.offline"),
+    "rehearse": "alignment.rehearsal",
+    "Result": "alignment.result",
+    "Progress": "progress",
+    "Report": "reports",
+}
 
 
 def __getattr__(name: str) -> Any:
     if name == "training":
         return import_module("blindalign.training")
-    if name in __all__:
-        return getattr(import_module("blindalign.api"), name)
+    if name in _HOMES:
+        return getattr(import_module(f"blindalign.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'blindalign' has no attribute {name!r}")
 
 

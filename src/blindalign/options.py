@@ -7,7 +7,7 @@ from typing import Literal
 
 Protocol = Literal["vole", "rsa", "ecdh", "bloom"]
 Reveal = Literal["common", "pairwise", "count"]
-Duplicates = Literal["refuse", "first", "last", "keep"]
+Duplicates = Literal["refuse", "first", "last", "keep", "drop"]
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,7 @@ class ReadOptions:
 
     encoding: str | None = None
     separator: str | None = None
+    quoting: Literal["csv", "backslash", "none"] | None = None
     sheet: str | None = None
     no_header: bool = False
     query: str | None = None
@@ -26,7 +27,13 @@ class KeyOptions:
     """Which columns make a key, each as COLUMN[:KIND], and how they are read."""
 
     key: tuple[str, ...] = ()
-    duplicates: Duplicates = "refuse"
+    #: Each further key, as its columns.
+    or_key: tuple[tuple[str, ...], ...] = ()
+    agree: int | None = None
+    personal: tuple[str, ...] = ()
+    #: None where it was not given: `refuse` with one pass, and `drop` with several.
+    duplicates: Duplicates | None = None
+    null: tuple[str, ...] = ()
     hash: Literal["md5", "sha256"] | None = None
     skip_invalid: bool = False
     region: str | None = None
@@ -49,6 +56,7 @@ class ProtocolOptions:
     rsa_bits: int = 2048
     prepared: Path | None = None
     cache: Path | None = None
+    min_common: int | None = None
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ import sysconfig
 import pytest
 
 from blindalign import InputError, __version__
-from blindalign.api.party import make_job
 from blindalign.cli.app import app, dispatch
 from blindalign.cli.invites import read_invite
 from blindalign.cli.network import guest_words
+from blindalign.party.steps import make_job
 from blindalign.reports.failures import describe
 from blindalign.settings import check_options
 

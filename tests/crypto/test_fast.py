@@ -13,8 +13,9 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
 from gmpy2 import powmod
 
-from blindalign.crypto import fast, rsa, x25519
-from blindalign.crypto.elements import to_numbers, to_rows
+from blindalign.crypto.native import fast
+from blindalign.crypto.public_key import rsa, x25519
+from blindalign.crypto.public_key.elements import to_numbers, to_rows
 from blindalign.errors import Error, PeerError
 
 SEED = bytes(range(16))

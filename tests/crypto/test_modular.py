@@ -4,9 +4,9 @@ import gmpy2
 import numpy as np
 import pytest
 
-from blindalign.crypto import jacobi
-from blindalign.crypto.elements import are_below, to_numbers, to_rows
-from blindalign.crypto.modular import Residues
+from blindalign.crypto.public_key import jacobi
+from blindalign.crypto.public_key.elements import are_below, to_numbers, to_rows
+from blindalign.crypto.public_key.modular import Residues
 
 P = 2**255 - 19
 # Limbs of all ones make the largest sums. 2^278 - 1 leaves the least room in its limbs.

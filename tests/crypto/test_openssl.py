@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from support.arrays import random_words
 
-from blindalign.crypto import aes, openssl
+from blindalign.crypto import aes
+from blindalign.crypto.native import openssl
 
 
 def assert_encrypts_under_one_key_after_another():

@@ -11,8 +11,8 @@ from cryptography.hazmat.primitives.asymmetric import padding
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPublicNumbers
 from support.arrays import random_words, read_only
 
-from blindalign.crypto import elements, rsa
-from blindalign.crypto.elements import split, to_numbers, to_rows
+from blindalign.crypto.public_key import elements, rsa
+from blindalign.crypto.public_key.elements import split, to_numbers, to_rows
 from blindalign.errors import Error, PeerError
 
 SEED, TRANSCRIPT = bytes(range(16)), bytes(range(32))

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from blindalign.crypto import openssl
+from blindalign.crypto.native import openssl
 from blindalign.crypto.sha256 import digest_rows, whole_digests
 
 ROWS = [random.Random(length).randbytes(length) for length in range(140)]

@@ -3,9 +3,9 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
 from support.arrays import random_words, read_only
 
-from blindalign.crypto import elements, x25519
-from blindalign.crypto.elements import split, to_numbers, to_rows
-from blindalign.crypto.modular import Residues
+from blindalign.crypto.public_key import elements, x25519
+from blindalign.crypto.public_key.elements import split, to_numbers, to_rows
+from blindalign.crypto.public_key.modular import Residues
 from blindalign.errors import PeerError
 
 P, A = 2**255 - 19, 486662

@@ -6,11 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 import msgspec
 import numpy as np
 import pytest
+from support.memory import run_together
 from support.network import LIMIT, dialer, greet, listener, play, wait_for_ever
 
 from blindalign.errors import PeerError
-from blindalign.net.flow import WINDOW
-from blindalign.net.memory import run_together
+from blindalign.net.transport.flow import WINDOW
 
 
 class Note(msgspec.Struct):

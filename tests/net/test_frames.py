@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from support.network import in_thread, until
 
 from blindalign.errors import PeerError
-from blindalign.net import frames, notices
-from blindalign.net.flow import CHARGE, MOST_WANTS, WINDOW, Flow
-from blindalign.net.frames import Credit, Part, Want
-from blindalign.net.monitor import Monitor
-from blindalign.net.notices import Violation
+from blindalign.net.transport import frames, notices
+from blindalign.net.transport.flow import CHARGE, MOST_WANTS, WINDOW, Flow
+from blindalign.net.transport.frames import Credit, Part, Want
+from blindalign.net.transport.monitor import Monitor
+from blindalign.net.transport.notices import Violation
 from blindalign.progress import Progress
 
 RUN = bytes(32)

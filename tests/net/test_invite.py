@@ -8,7 +8,7 @@ from support.network import listener
 
 from blindalign.errors import InputError
 from blindalign.net.address import Address
-from blindalign.net.invite import Invite
+from blindalign.net.invites.invite import Invite
 from blindalign.net.limits import is_name, printable
 
 INVITE = Invite("telco", "psi.bank.example:7443", False, bytes(range(32)), b"0123456789abcdef")

@@ -12,10 +12,10 @@ import pytest
 from support.network import TERMS, Watcher, dialer, failure, greet, listener, play, succeed, until
 
 from blindalign.errors import InputError
-from blindalign.net import dialling
-from blindalign.net.invite import Invite
-from blindalign.net.notices import Ready
+from blindalign.net.invites.invite import Invite
 from blindalign.net.session import Party
+from blindalign.net.transport import dialling
+from blindalign.net.transport.notices import Ready
 
 
 def test_everyone_sees_one_roster_in_the_hosts_order():

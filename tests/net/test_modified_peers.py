@@ -4,10 +4,10 @@ import pytest
 from msgspec.structs import replace
 from support.network import TERMS, dialer, failure, listener, play, wait_for_ever
 
-from blindalign.net import host as host_module
 from blindalign.net import roster
-from blindalign.net.link import Link
-from blindalign.net.notices import Agreed, Commit, Done, Go, Hello, Ready, Roster, Stop, Terms, Waiting
+from blindalign.net.lobby import host as host_module
+from blindalign.net.transport.link import Link
+from blindalign.net.transport.notices import Agreed, Commit, Done, Go, Hello, Ready, Roster, Stop, Terms, Waiting
 
 ELSEWHERE = bytes(32)
 

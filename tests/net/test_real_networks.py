@@ -11,7 +11,7 @@ from support.network import Watcher, dialer, failure, listener, play, succeed, u
 from support.relay import Relay, free_port
 
 from blindalign.errors import InputError
-from blindalign.net import standing
+from blindalign.net.invites import standing
 
 # The resolver reads this as 127.0.0.1, but a guest does not take it for loopback, and so asks the proxy.
 ALIAS = "127.1"

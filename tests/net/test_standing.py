@@ -8,9 +8,9 @@ from support.network import Watcher, dialer, failure, listener, play, succeed, u
 from support.relay import free_port
 
 from blindalign.errors import InputError
-from blindalign.net import standing
-from blindalign.net.identity import Identity
-from blindalign.net.invite import Invite
+from blindalign.net.invites import standing
+from blindalign.net.invites.identity import Identity
+from blindalign.net.invites.invite import Invite
 
 
 @pytest.fixture

@@ -13,9 +13,9 @@ from pathlib import Path
 import pytest
 from support.network import LIMIT, Watcher, dialer, failure, in_thread, listener, play, port_of, succeed, until
 
-from blindalign.net import dialling
-from blindalign.net.identity import Identity, client_context
-from blindalign.net.invite import Invite
+from blindalign.net.invites.identity import Identity, client_context
+from blindalign.net.invites.invite import Invite
+from blindalign.net.transport import dialling
 
 INVITE = Invite("a", "127.0.0.1:1", False, bytes(32), bytes(range(16)))
 HOST_WITH_FEW_DESCRIPTORS = """

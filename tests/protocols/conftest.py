@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 
 from blindalign.keysets import buckets
-from blindalign.protocols import blind, counting, lists
+from blindalign.protocols import count as counting
+from blindalign.protocols import lists
+from blindalign.protocols.oprf import blind
 
 
 @pytest.fixture

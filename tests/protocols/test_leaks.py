@@ -7,7 +7,7 @@ import pytest
 from support import processes
 from support.processes import Parties
 
-from blindalign.tables.keys.digests import LABEL
+from blindalign.keys.digests import LABEL
 
 # The real command, with a copy of every frame before TLS, and with every row forced to disk.
 RECORDING = """

@@ -6,7 +6,9 @@ from support.protocols import MODES, Mode, intersection, overlapping, play, rand
 
 from blindalign.crypto import bloom
 from blindalign.errors import PeerError
-from blindalign.protocols import confirmation, coordinated, sorted_values
+from blindalign.protocols import bloom as coordinated
+from blindalign.protocols import confirmation
+from blindalign.protocols.two_party import vole as sorted_values
 
 
 def replacing(kind, change):

@@ -11,8 +11,8 @@ import pytest
 
 from blindalign.crypto.bloom import Shape
 from blindalign.errors import InputError, PeerError
-from blindalign.protocols import prepared_folder
-from blindalign.protocols.prepared_folder import COUNTER, FILTERS, MANIFEST, VALUES, FilterCache, Prepared
+from blindalign.protocols.prepared import folder as prepared_folder
+from blindalign.protocols.prepared.folder import COUNTER, FILTERS, MANIFEST, VALUES, FilterCache, Prepared
 
 SHAPE, BOUND, BUCKETS = Shape(bits=640, hashes=4), 5, 4
 SECRET = b"the holder's own key"

@@ -6,14 +6,15 @@ import numpy as np
 import pytest
 from support.protocols import COORDINATOR, MODES, Mode, as_set, assert_right, intersection, overlapping, play
 
-from blindalign import sorting
-from blindalign.crypto import aes, okvs, rsa, x25519
-from blindalign.crypto.elements import digest_bytes, split
+from blindalign.crypto import aes, okvs
+from blindalign.crypto.public_key import rsa, x25519
+from blindalign.crypto.public_key.elements import digest_bytes, split
 from blindalign.crypto.vole import linear, oprf, planes
 from blindalign.errors import InputError, PeerError
+from blindalign.kernels import sorting
 from blindalign.keysets import buckets
-from blindalign.protocols import schemes
-from blindalign.protocols.run import Run
+from blindalign.protocols.context import Run
+from blindalign.protocols.oprf import schemes
 
 pytestmark = pytest.mark.usefixtures("small_buckets")
 

@@ -8,7 +8,7 @@ from support.protocols import key_set
 from blindalign.crypto import bloom
 from blindalign.engines import LocalEngine
 from blindalign.keysets.buckets import bound_for, bucket_count
-from blindalign.protocols import schemes
+from blindalign.protocols.oprf import schemes
 
 DIGESTS = np.arange(1, 41, dtype=np.uint64).reshape(20, 2) * np.uint64(0x9E3779B97F4A7C15)
 

@@ -14,7 +14,7 @@ from support.processes import Parties, wait_until
 
 import blindalign
 from blindalign import Error, InputError, PeerError
-from blindalign.tables.numbering import Origin, RowError
+from blindalign.tables.rows.numbering import Origin, RowError
 
 CELL = "a-cell-of-the-table"
 

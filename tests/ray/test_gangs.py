@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from blindalign.engines.ray_gangs import Gang
+from blindalign.engines.ray.gangs import Gang
 
 FOR_EVER = 600
 

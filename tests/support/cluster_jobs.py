@@ -84,7 +84,7 @@ def align_and_kill(phase, share, pid, *args, **options):
 @contextmanager
 def tracing(path):
     """Each run of a task adds a line to `path`: its node, its name, and a number that its reruns share."""
-    from blindalign.engines.ray_engine import RayEngine
+    from blindalign.engines.ray.engine import RayEngine
 
     send, numbers = RayEngine._send, itertools.count()
 
@@ -134,7 +134,7 @@ def _fail(error):
 
 def wait_without_workers():
     """The cluster's nodes are hidden from the engine while a task is running."""
-    from blindalign.engines import ray_engine
+    from blindalign.engines.ray import engine as ray_engine
 
     with open_engine(RAY) as engine, patch.object(ray_engine, "DESERTED_SECONDS", 0), patch("ray.nodes", list):
         engine.run(time.sleep, 1.5)
@@ -144,7 +144,7 @@ def within_own_connection():
     """As a program that called `ray.init` itself."""
     import ray
 
-    from blindalign.engines import ray_cluster
+    from blindalign.engines.ray import cluster as ray_cluster
 
     with patch.object(ray_cluster, "_shared", None), open_engine(RAY) as engine:
         total = engine.run(sum, [1, 2])

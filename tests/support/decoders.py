@@ -13,15 +13,16 @@ import numpy as np
 
 from blindalign.crypto.elias_fano import Code
 from blindalign.errors import InputError, PeerError
-from blindalign.net import frames, notices, roster
+from blindalign.net import roster
 from blindalign.net.address import Address
-from blindalign.net.flow import CHARGE, WINDOW, Flow
-from blindalign.net.invite import Invite
+from blindalign.net.invites.invite import Invite
 from blindalign.net.limits import is_name
-from blindalign.net.monitor import Monitor
+from blindalign.net.transport import frames, notices
+from blindalign.net.transport.flow import CHARGE, WINDOW, Flow
+from blindalign.net.transport.monitor import Monitor
 from blindalign.options import ReadOptions
 from blindalign.progress import Progress
-from blindalign.tables.source import open_source
+from blindalign.tables.opening import open_source
 
 RUN = bytes(32)
 TAG = frames.tag_of(RUN, "peer", "me")

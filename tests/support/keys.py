@@ -8,13 +8,13 @@ from typing import Any
 
 import pytest
 
+from blindalign.alignment.acquire import acquire
 from blindalign.engines import LocalEngine
 from blindalign.errors import InputError
+from blindalign.keys.spec import key_names
 from blindalign.options import EngineOptions, KeyOptions, ReadOptions
 from blindalign.progress import Progress
-from blindalign.tables.acquire import acquire
-from blindalign.tables.keyspec import key_names
-from blindalign.tables.source import open_source
+from blindalign.tables.opening import open_source
 
 BLANK = bytes(16)
 

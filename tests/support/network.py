@@ -8,10 +8,10 @@ from dataclasses import replace
 from typing import Any
 
 from blindalign.errors import PeerError
-from blindalign.net.guest import Dialer
-from blindalign.net.host import Listener
-from blindalign.net.invite import Invite
-from blindalign.net.lobby import Lobby
+from blindalign.net.invites.invite import Invite
+from blindalign.net.lobby.base import Lobby
+from blindalign.net.lobby.guest import Dialer
+from blindalign.net.lobby.host import Listener
 from blindalign.net.session import Session
 from blindalign.options import NetworkOptions
 from blindalign.progress import Progress

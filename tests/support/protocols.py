@@ -6,17 +6,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+from support.memory import run_together
 
 from blindalign.engines import LocalEngine
 from blindalign.keysets.distinct import distinct_keys
 from blindalign.keysets.matches import mark_rows
-from blindalign.net.memory import run_together
 from blindalign.options import EngineOptions, ProtocolOptions
 from blindalign.progress import Progress
-from blindalign.protocols import preparing
+from blindalign.protocols.context import Run
 from blindalign.protocols.determine import determine
-from blindalign.protocols.prepared_folder import Prepared
-from blindalign.protocols.run import Run
+from blindalign.protocols.prepared import building as preparing
+from blindalign.protocols.prepared.folder import Prepared
 
 COORDINATOR = "coordinator"
 

@@ -16,11 +16,11 @@ from support.modes import Mode
 from support.relay import Link, Relay
 
 from blindalign.net.address import Address
-from blindalign.net.invite import Invite
+from blindalign.net.invites.invite import Invite
 
 #: Only a hang reaches this: it leaves room for a first compile on a busy machine.
 PATIENCE = 180
-_PRELOADED = ["support.tripwire", "blindalign.cli.app", "blindalign.alignment", "blindalign.net.host"]
+_PRELOADED = ["support.tripwire", "blindalign.cli.app", "blindalign.alignment.pipeline", "blindalign.net.lobby.host"]
 # multiprocessing reads a child's exit code from a pipe, once, in whichever thread looks first.
 _children = threading.Lock()
 

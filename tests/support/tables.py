@@ -11,14 +11,14 @@ import numpy as np
 import polars as pl
 import pytest
 
+from blindalign.alignment.acquire import acquire
+from blindalign.alignment.rows.deliver import Aligned, Outputs
 from blindalign.engines import LocalEngine
 from blindalign.engines.store import Store
 from blindalign.errors import InputError
 from blindalign.options import EngineOptions, KeyOptions, OutputOptions, ReadOptions
 from blindalign.progress import Progress
-from blindalign.tables.acquire import acquire
-from blindalign.tables.deliver import Aligned, Outputs
-from blindalign.tables.source import open_source
+from blindalign.tables.opening import open_source
 
 #: Stands in a cell or a password, which no message may hold.
 CANARY = "CANARY"

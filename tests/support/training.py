@@ -5,14 +5,14 @@ from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
+from support.memory import run_together
 from support.network import LIMIT, in_thread
 
 from blindalign import Error, Progress, Report, training
-from blindalign.net.memory import run_together
 from blindalign.options import EngineOptions
-from blindalign.tables.source import open_source
-from blindalign.training.examples import Examples
-from blindalign.training.runs import Run
+from blindalign.tables.opening import open_source
+from blindalign.training.by_row.examples import Examples
+from blindalign.training.by_row.parties import Run
 
 GUESTS = ["north", "south", "west"]
 

@@ -15,10 +15,11 @@ from pathlib import Path
 
 import numpy as np
 
-from blindalign import cli, sorting
-from blindalign.net.flow import Flow
-from blindalign.net.lobby import Lobby
+from blindalign import cli
+from blindalign.kernels import sorting
+from blindalign.net.lobby.base import Lobby
 from blindalign.net.session import Session
+from blindalign.net.transport.flow import Flow
 from blindalign.progress import Progress
 
 sorting.sort_order(np.zeros((1, 2), np.uint64), 1)

@@ -8,7 +8,7 @@ import pytest
 from support.keys import refusal as key_refusal
 from support.tables import CANARY, deliver, frame_of, refusal, saved
 
-from blindalign.tables.source import open_source
+from blindalign.tables.opening import open_source
 
 FRAME = pl.DataFrame({"id": [f"{CANARY}{n}" for n in range(500)], "n": range(500)})
 WRITERS = {

@@ -18,7 +18,7 @@ READER = """
 import json, resource, sys
 import python_calamine
 from blindalign.errors import InputError
-from blindalign.tables.source import open_source
+from blindalign.tables.opening import open_source
 
 def said(name):
     try:

@@ -14,8 +14,8 @@ from support.tables import CANARY, deliver, frame_of, refusal
 
 from blindalign.errors import InputError
 from blindalign.options import ReadOptions
-from blindalign.tables import sqlite
-from blindalign.tables.source import open_source
+from blindalign.tables.databases import sqlite
+from blindalign.tables.opening import open_source
 
 PEOPLE = f"CREATE TABLE people (id text, n int); INSERT INTO people VALUES ('007', 1), ('{CANARY}', NULL)"
 

@@ -7,7 +7,7 @@ import pytest
 from support.processes import Parties
 from support.tables import deliver, refusal, saved
 
-from blindalign import files
+from blindalign import storage as files
 
 
 @pytest.fixture

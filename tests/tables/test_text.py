@@ -9,7 +9,7 @@ import zstandard
 from support.tables import CANARY, deliver, engine_with, frame_of, refusal, saved
 
 from blindalign.errors import InputError
-from blindalign.tables.source import open_source
+from blindalign.tables.opening import open_source
 
 TEXT = 'id,name\n007,"Lée, Bo"\nNA,0.50\n'
 ROWS = [("007", "Lée, Bo"), ("NA", "0.50")]

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from support.tables import csv_rows
 
-from blindalign.tables import text_kernels
-from blindalign.tables.numbering import Origin, RowError
-from blindalign.tables.text import TextPiece
+from blindalign.tables.formats.csv import scanning as text_kernels
+from blindalign.tables.formats.csv.reader import TextPiece
+from blindalign.tables.rows.numbering import Origin, RowError
 
 SEPARATORS = [",", ";", "\t", " "]
 

@@ -13,7 +13,7 @@ from blindalign.cli.display import Display
 from blindalign.errors import InputError
 
 if TYPE_CHECKING:
-    from blindalign.net.host import Listener
+    from blindalign.net.lobby.host import Listener
 
 LONGEST_INVITE_FILE = 4096
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from blindalign import api
-from blindalign.api import rehearsal
+import blindalign as api
+from blindalign.alignment import rehearsal
 from blindalign.cli import options as groups
 from blindalign.cli.commands import argument, command, option
 from blindalign.cli.display import Display, say

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from blindalign.api import party
 from blindalign.cli import options as groups
 from blindalign.cli.commands import command, option
 from blindalign.cli.display import Display, say
@@ -11,9 +10,10 @@ from blindalign.cli.options import require_key
 from blindalign.cli.process import limit_libraries
 from blindalign.cli.summary import summary
 from blindalign.errors import InputError
+from blindalign.keys.spec import key_kinds
 from blindalign.options import Job, ProtocolOptions
+from blindalign.party import steps as party
 from blindalign.settings import check_options, flag
-from blindalign.tables.keyspec import key_kinds
 
 _TERMS = groups.PROTOCOL + groups.REVEAL
 _FILES = groups.FORCE + groups.REPORT
@@ -84,7 +84,7 @@ def invite(coordinator: bool, **options: Any) -> None:
 
     `host --standing DIR` then serves them.
     """
-    from blindalign.net import standing
+    from blindalign.net.invites import standing
 
     checked = check_options(options)
     folder, guests, revoked = checked.get("invite_dir"), checked.get("guest"), checked.get("revoke", ())

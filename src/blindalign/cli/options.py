@@ -21,6 +21,10 @@ KEYS = [
         "The column to match on; repeat for several. Kinds: exact, nocase, int, phone, date.",
         repeated=True,
     ),
+    *option("Keys", "or_key", "COLUMN[+COLUMN]", "A further key, for rows still unmatched.", repeated=True),
+    *option("Keys", "agree", "N", "A row also matches when only N of the key's columns agree."),
+    *option("Keys", "personal", "COLUMN", "A key column that tells relatives apart.", repeated=True),
+    *option("Keys", "null", "TEXT", "One more spelling of 'no value'. Repeatable.", repeated=True),
     *option("Keys", "duplicates", None, "What to do with a repeated key. Default: refuse."),
     *option("Keys", "hash", None, "Hash this party's key, to meet a partner who holds only hex hashes."),
     *option("Keys", "region", "CODE", "The country of phone numbers written without one, such as GB."),
@@ -30,6 +34,7 @@ KEYS = [
 READING = [
     *option("Reading", "encoding", "NAME", "The code page of text that is not UTF-8, such as cp1252 or gb18030."),
     *option("Reading", "separator", "CHAR", "The character between cells, if it is not found by itself."),
+    *option("Reading", "quoting", None, "How a text file protects its separators."),
     *option("Reading", "sheet", "NAME", "The sheet of a workbook."),
     *option("Reading", "no_header", None, "The first row is data. Columns are named 1, 2, ..."),
     *option("Reading", "query", "SQL", "The query to run when TABLE is a database URL."),

@@ -13,6 +13,7 @@ from contextlib import suppress
 from typing import NoReturn
 
 from blindalign.allocator import reuse_freed_memory
+from blindalign.errors import set_interface
 
 #: How long an interrupted run may take to tell the others and write its report.
 GRACE_SECONDS = 4
@@ -32,6 +33,7 @@ def run_process(command: Callable[[], int]) -> NoReturn:
             interrupted.set()
             raise KeyboardInterrupt
 
+    set_interface("command")
     gc.disable()
     sys.modules.update(dict.fromkeys(UNUSED_MODULES))  # type: ignore[arg-type]
     reuse_freed_memory()

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from blindalign.api.result import overlap
+from blindalign.alignment.result import overlap
 from blindalign.reports import Report
 from blindalign.reports.amounts import counted, duration, size
 

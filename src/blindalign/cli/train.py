@@ -32,8 +32,9 @@ _GUEST_WORDS = ["train", "join", "YOUR_TABLE", "--label", "YOUR_COLUMN", "--out"
 def coordinate(**options: Any) -> None:
     """Choose the model, and add up the guests' masked uploads."""
     limit_libraries(options["threads"])
-    from blindalign.training import choices, roles
-    from blindalign.training.runs import Run
+    from blindalign.training import api as roles
+    from blindalign.training import choices
+    from blindalign.training.by_row.parties import Run
 
     model, init, rounds = (options.pop(name) for name in ("model", "init", "rounds"))
     with Display() as display, choices.recorded(options, display, init) as report:
@@ -64,7 +65,8 @@ def coordinate(**options: Any) -> None:
 def join(table: str, **options: Any) -> None:
     """Train the coordinator's model on this party's rows. Every party needs the same columns."""
     limit_libraries(options["threads"])
-    from blindalign.training import choices, roles
+    from blindalign.training import api as roles
+    from blindalign.training import choices
 
     invite, invite_file = options.pop("invite"), options.pop("invite_file")
     own = {name: options.pop(name) for name in ("label", "ignore", "classes", "init")}

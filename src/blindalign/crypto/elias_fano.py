@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from blindalign import sorting
 from blindalign.errors import PeerError
+from blindalign.kernels import sorting
 
 #: More bitmaps than this would cost more time than a whole byte costs traffic.
 _MOST_ODD_BITS = 3

@@ -6,12 +6,11 @@ the row selects, so decoding is linear in the table. Words have 128 bits, and an
 
 import numpy as np
 
-from blindalign import sorting
 from blindalign.crypto import aes
 from blindalign.crypto.derive import derive
-from blindalign.crypto.lanes import load2, store, trailing_zeros
 from blindalign.errors import Error
-from blindalign.kernels import kernel, step
+from blindalign.kernels import kernel, sorting, step
+from blindalign.kernels.simd import load2, store, trailing_zeros
 
 WIDTH = 256
 _U = np.uint64

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from blindalign.crypto import openssl
+from blindalign.crypto.native import openssl
 from blindalign.kernels import kernel
 
 

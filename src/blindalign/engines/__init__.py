@@ -21,6 +21,6 @@ def open_engine(options: EngineOptions, progress: Progress | None = None) -> Eng
         raise InputError("--engine ray needs the extra of that name: pip install 'blindalign[ray]'")
     if progress:
         progress.phase("starting the cluster")
-    from blindalign.engines.ray_engine import RayEngine
+    from blindalign.engines.ray.engine import RayEngine
 
     return RayEngine(options)

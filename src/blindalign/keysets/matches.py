@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from blindalign import sorting
 from blindalign.engines import Engine, Ref
+from blindalign.kernels import sorting
 from blindalign.keysets.buckets import Bucket
 
 #: One task marks about this many shards' worth of rows.

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from blindalign import sorting
 from blindalign.engines import Engine, Ref
+from blindalign.kernels import sorting
 
 #: A key's record is its digest's two words and its row's position.
 HI, LO, ROW = 0, 1, 2

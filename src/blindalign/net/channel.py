@@ -9,8 +9,8 @@ import msgspec
 import numpy as np
 from numpy.typing import DTypeLike
 
-from blindalign.net.flow import Flow
-from blindalign.net.notices import Violation, decode_with
+from blindalign.net.transport.flow import Flow
+from blindalign.net.transport.notices import Violation, decode_with
 
 T = TypeVar("T", bound=msgspec.Struct)
 # (stream, kind, bytes) -> the bytes to send in their place. The in-memory twin records and alters messages with it.

@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 from blindalign.errors import InputError, PeerError
 from blindalign.net.limits import MOST_KEYS, WIRE_VERSION, printable
-from blindalign.net.notices import Ready, Violation
+from blindalign.net.transport.notices import Ready, Violation
 
 Stated = Mapping[str, Mapping[str, str]]
 _MOST_DIFFERENCES_SHOWN = 8

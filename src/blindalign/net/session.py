@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from blindalign.net.channel import Channel
-from blindalign.net.flow import Flow
-from blindalign.net.monitor import Monitor
-from blindalign.net.notices import Ready
 from blindalign.net.roster import fingerprint_of
+from blindalign.net.transport.flow import Flow
+from blindalign.net.transport.monitor import Monitor
+from blindalign.net.transport.notices import Ready
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from itertools import product
 from blindalign.crypto.derive import derive
 from blindalign.errors import PeerError
 from blindalign.keysets.matches import Overlap, Receipt
-from blindalign.protocols.run import Run
+from blindalign.protocols.context import Run
 
 _CLAIM_BYTES = 32
 _YES, _NO = b"\1", b"\0"

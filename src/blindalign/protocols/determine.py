@@ -6,11 +6,12 @@ from blindalign.errors import PeerError
 from blindalign.keysets.matches import Overlap
 from blindalign.keysets.shards import KeySet
 from blindalign.options import ProtocolOptions
-from blindalign.protocols import coordinated, pairwise, zero_sharing
-from blindalign.protocols.run import Run
+from blindalign.protocols import bloom as coordinated
+from blindalign.protocols import pairwise, zero_sharing
+from blindalign.protocols.context import Run
 
 if TYPE_CHECKING:
-    from blindalign.protocols.prepared_folder import Prepared
+    from blindalign.protocols.prepared.folder import Prepared
 
 
 def determine(run: Run, keys: KeySet | None, prepared: "Prepared | None" = None) -> Overlap | int:
@@ -23,7 +24,7 @@ def determine(run: Run, keys: KeySet | None, prepared: "Prepared | None" = None)
     if run.options.protocol == "bloom":
         return coordinated.take_part(run, keys)
     if run.options.reveal == "count":
-        from blindalign.protocols import counting
+        from blindalign.protocols import count as counting
 
         return (counting.lead if leads else counting.follow)(run, keys)
     buckets = run.fill(keys)
@@ -36,7 +37,7 @@ def backend(options: ProtocolOptions) -> str | None:
     """The library behind the public-key operations, where there is a choice."""
     if options.protocol not in ("rsa", "ecdh"):
         return None
-    from blindalign.protocols import schemes
+    from blindalign.protocols.oprf import schemes
 
     return schemes.backend(options)
 

@@ -1,6 +1,6 @@
 """What each party has learned from a run, in words for its report."""
 
-from blindalign.protocols.run import Run
+from blindalign.protocols.context import Run
 
 _SIZES = "how many distinct keys each party has"
 

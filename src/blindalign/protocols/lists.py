@@ -11,7 +11,7 @@ from blindalign.engines import Ref
 from blindalign.errors import PeerError
 from blindalign.keysets.buckets import Bucket
 from blindalign.keysets.matches import Overlap, Settled, locate, matched_digests, settle
-from blindalign.protocols.run import Run
+from blindalign.protocols.context import Run
 
 _MESSAGE_VALUES = 1 << 16
 

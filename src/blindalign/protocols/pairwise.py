@@ -12,19 +12,20 @@ import numpy as np
 from blindalign.engines import Ref
 from blindalign.keysets.buckets import Bucket
 from blindalign.keysets.matches import Matches, Overlap, Receipt, Settled, mask_of, matched, settle
-from blindalign.protocols import confirmation, sorted_values
+from blindalign.protocols import confirmation
+from blindalign.protocols.context import Run
 from blindalign.protocols.lists import announce, hear
-from blindalign.protocols.run import Run
+from blindalign.protocols.two_party import vole as sorted_values
 
 if TYPE_CHECKING:
-    from blindalign.protocols.prepared_folder import Prepared
+    from blindalign.protocols.prepared.folder import Prepared
 
 
 def lead(run: Run, buckets: Sequence[Ref[Bucket]], prepared: "Prepared | None") -> Overlap:
     if run.options.protocol == "vole":
         overlaps = list(run.engine.each(lambda guest: sorted_values.match(run, guest, buckets), run.guests))
     else:
-        from blindalign.protocols import filtered
+        from blindalign.protocols.two_party import rsa_ecdh as filtered
 
         overlaps = filtered.serve(run, buckets, prepared)
     if len(run.guests) == 1:
@@ -43,7 +44,7 @@ def follow(run: Run, buckets: Sequence[Ref[Bucket]]) -> Overlap:
     if run.options.protocol == "vole":
         overlap = sorted_values.match(run, run.centre, buckets)
     else:
-        from blindalign.protocols import filtered
+        from blindalign.protocols.two_party import rsa_ecdh as filtered
 
         overlap = filtered.ask(run, buckets)
     if len(run.guests) == 1:

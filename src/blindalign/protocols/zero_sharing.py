@@ -20,9 +20,10 @@ from blindalign.crypto.elias_fano import first_bytes, from_first_bytes
 from blindalign.engines import Ref
 from blindalign.keysets.buckets import Bucket
 from blindalign.keysets.matches import Matches, Overlap, Receipt, matched, settle
-from blindalign.protocols import confirmation, vole
+from blindalign.protocols import confirmation
+from blindalign.protocols.context import Run
 from blindalign.protocols.lists import announce, hear
-from blindalign.protocols.run import Run
+from blindalign.protocols.oprf import vole
 
 
 def lead(run: Run, buckets: Sequence[Ref[Bucket]]) -> Overlap:
@@ -62,7 +63,7 @@ def follow(run: Run, buckets: Sequence[Ref[Bucket]]) -> Overlap:
 def _oprf(run: Run) -> ModuleType:
     if run.options.protocol == "vole":
         return vole
-    from blindalign.protocols import blind
+    from blindalign.protocols.oprf import blind
 
     return blind
 

@@ -9,11 +9,11 @@ from datetime import datetime
 from pathlib import Path
 
 from blindalign.errors import InputError
-from blindalign.files import PendingFile
 from blindalign.progress import Progress
 from blindalign.reports.failures import describe
 from blindalign.reports.page import HTML_OPENING, render_page
 from blindalign.reports.report import JSON_OPENING, Report
+from blindalign.storage import PendingFile
 
 _RENDERERS = {".json": Report.to_json, ".html": render_page}
 

@@ -40,6 +40,20 @@ class Report(Mapping[str, Any]):
     learned: dict[str, str] = field(default_factory=dict)
     losses: list[float] = field(default_factory=list)
     converged: bool | None = None
+    purpose: str | None = None
+    #: Each key column's `name` and `rule`.
+    key_columns: list[dict[str, str]] = field(default_factory=list)
+    #: Each one's `name`, `bytes` and `sha256`, and where it is not one file, what was `hashed`.
+    inputs: list[dict[str, Any]] = field(default_factory=list)
+    outputs: list[dict[str, Any]] = field(default_factory=list)
+    #: With several passes, each one's `columns` and `common`.
+    passes: list[dict[str, Any]] = field(default_factory=list)
+    #: Sentences that this party should read, such as which values were taken as blank.
+    notes: list[str] = field(default_factory=list)
+    #: `holdout_rows`, and `auc`, `ks`, `auc_alone`, `roc` and `roc_alone`, or `r2` and `r2_alone`.
+    metrics: dict[str, Any] = field(default_factory=dict)
+    #: Each own column's `name`, and its `weight` or its `information_value` and `bins`.
+    columns: list[dict[str, Any]] = field(default_factory=list)
 
     @property
     def distinct_keys(self) -> int | None:

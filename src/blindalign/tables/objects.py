@@ -9,12 +9,12 @@ import numpy as np
 import polars as pl
 
 from blindalign.errors import InputError
-from blindalign.tables.frames import FrameRows, LoadedPiece, or_refuse
 from blindalign.tables.headers import numbered
-from blindalign.tables.numbering import Origin, Span
 from blindalign.tables.rows import Rows, indices_of
+from blindalign.tables.rows.frames import FrameRows, LoadedPiece, or_refuse
+from blindalign.tables.rows.numbering import Origin, Span
+from blindalign.tables.rows.values import Kinds, typed_series
 from blindalign.tables.source import Source
-from blindalign.tables.values import Kinds, typed_series
 
 
 @dataclass(frozen=True)

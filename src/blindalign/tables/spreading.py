@@ -9,13 +9,13 @@ from blindalign.engines import Engine
 from blindalign.tables.source import Piece, Source, labels
 
 if TYPE_CHECKING:
-    from blindalign.tables.text import TextSource
+    from blindalign.tables.formats.csv.reader import TextSource
 
 
 def pieces_for(engine: Engine, source: Source) -> Iterator[Piece]:
     if not engine.remote:
         return source.pieces(engine.block_bytes)
-    from blindalign.tables.text import TextSource
+    from blindalign.tables.formats.csv.reader import TextSource
 
     if not isinstance(source, TextSource):
         return source.pieces(engine.block_bytes, remote=True)

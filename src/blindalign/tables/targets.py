@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from blindalign.errors import InputError
-from blindalign.files import PendingFile, PendingFolder
+from blindalign.storage import PendingFile, PendingFolder
 from blindalign.tables.rows import Rows
 from blindalign.tables.writers import Format
 
@@ -63,7 +63,7 @@ class Target:
 
     def check_size(self, rows: int, columns: int = 1) -> None:
         if self.format.kind == "excel":
-            from blindalign.tables.excel_writer import check_size
+            from blindalign.tables.formats.excel.writer import check_size
 
             check_size(rows, columns)
 

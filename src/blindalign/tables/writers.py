@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from blindalign.errors import InputError
-from blindalign.files import PendingFile
+from blindalign.storage import PendingFile
 from blindalign.tables.formats import format_of
 from blindalign.tables.rows import SAMPLE_INDEX, Rows
 
@@ -37,7 +37,7 @@ class Format:
         """Bytes for a text format, and otherwise a frame. `numbers` become the first column."""
         if (lines := rows.verbatim(self.kind, numbers)) is not None:
             return lines
-        from blindalign.tables import frame_writers
+        from blindalign.tables.formats import frame_writers
 
         frame = frame_writers.with_numbers(rows.frame(), SAMPLE_INDEX, numbers)
         return frame_writers.as_text(frame, self.kind) if self.kind in ("csv", "tsv", "jsonl") else frame
@@ -45,11 +45,11 @@ class Format:
     def write(self, file: PendingFile, columns: Sequence[str], chunks: Iterable[Any]) -> None:
         """There is at least one chunk, which gives a typed format its schema."""
         if self.kind == "excel":
-            from blindalign.tables.excel_writer import write_workbook
+            from blindalign.tables.formats.excel.writer import write_workbook
 
             write_workbook(file, columns, chunks)
         elif self.kind in ("parquet", "ipc"):
-            from blindalign.tables.frame_writers import write_columnar
+            from blindalign.tables.formats.frame_writers import write_columnar
 
             write_columnar(file, self.kind, chunks)
         else:

@@ -12,8 +12,8 @@ from blindalign.options import EngineOptions, NetworkOptions, ReadOptions
 from blindalign.progress import Progress
 from blindalign.reports import Report, recording
 from blindalign.settings import check_options, names_of
-from blindalign.training.model import LONGEST_NAME, Classes, Kind, Model
-from blindalign.training.plan import MOST_ROUNDS
+from blindalign.training.by_row.plan import MOST_ROUNDS
+from blindalign.training.models.model import LONGEST_NAME, Classes, Kind, Model
 
 DEFAULT_ROUNDS = 1000
 NETWORK = names_of(NetworkOptions) - {"max_peer_keys"}

@@ -12,7 +12,7 @@ from blindalign.options import ReadOptions
 from blindalign.progress import Progress
 from blindalign.settings import check_options, names_of, pick
 from blindalign.training import choices
-from blindalign.training.model import DEFAULT_CLASSES, Model, probability
+from blindalign.training.models.model import DEFAULT_CLASSES, Model, probability
 
 if TYPE_CHECKING:
     from blindalign.tables.rows import Rows
@@ -26,7 +26,7 @@ def predict(model: Any, table: Any, *, progress: Progress | None = None, **optio
 
     `model` is a Model or its file. `out` also writes the rows, each followed by its prediction.
     """
-    from blindalign.tables.source import open_source
+    from blindalign.tables.opening import open_source
     from blindalign.tables.targets import overlap
 
     checked = check_options(options, names_of(ReadOptions) | {"out", "force"})
@@ -42,8 +42,8 @@ def predict(model: Any, table: Any, *, progress: Progress | None = None, **optio
 
 
 def _scored(model: Model, source: "Source", progress: Progress) -> Iterator[tuple["Rows", np.ndarray]]:
-    from blindalign.tables.numbering import Numbering
-    from blindalign.training.numbers import BadCell, to_numbers
+    from blindalign.tables.rows.numbering import Numbering
+    from blindalign.training.columns.numbers import BadCell, to_numbers
 
     columns, coef = [source.find(name) for name in model.features], np.array(model.coef)
     if len(set(columns)) < len(columns):
@@ -68,8 +68,8 @@ def _write(
 ) -> np.ndarray:
     import polars as pl
 
-    from blindalign.tables.frames import FrameRows
     from blindalign.tables.headers import unique_names
+    from blindalign.tables.rows.frames import FrameRows
     from blindalign.tables.targets import Target
 
     added = ["probability", "prediction"] if model.model == "logistic" else ["prediction"]

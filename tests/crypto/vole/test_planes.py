@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from support.arrays import bits, random_words, read_only
 
-from blindalign.crypto import aes, openssl
+from blindalign.crypto import aes
+from blindalign.crypto.native import openssl
 from blindalign.crypto.vole import planes
 from blindalign.crypto.vole.ggm import COLUMNS, DEPTH, LEAVES
 

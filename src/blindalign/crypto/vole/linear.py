@@ -4,8 +4,8 @@ import functools
 
 import numpy as np
 
-from blindalign.crypto.lanes import load2, store
 from blindalign.kernels import kernel
+from blindalign.kernels.simd import load2, store
 
 _BYTE_BITS = (np.arange(256)[:, None] >> np.arange(8) & 1).astype(np.uint64)
 

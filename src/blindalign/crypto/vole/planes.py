@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from blindalign.crypto import aes, openssl
-from blindalign.crypto.lanes import load8, store
+from blindalign.crypto import aes
+from blindalign.crypto.native import openssl
 from blindalign.crypto.vole.ggm import COLUMNS, DEPTH, LEAVES
 from blindalign.kernels import kernel, step
+from blindalign.kernels.simd import load8, store
 
 LINE_BITS = 512
 _BATCH = 4

@@ -1,0 +1,1 @@
+"""Calls from kernels into native libraries: OpenSSL and, with the extra `fast`, ipp-crypto."""

@@ -1,0 +1,1 @@
+"""Blind RSA and X25519 over whole arrays."""

@@ -1,0 +1,1 @@
+"""The engine that runs one party's tasks on a Ray cluster."""

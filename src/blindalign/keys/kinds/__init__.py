@@ -1,0 +1,1 @@
+"""The kinds that a key column can be given, as in `mobile:phone`."""

@@ -1,0 +1,1 @@
+"""Invites, which tell a guest where its host is and let each recognise the other."""

@@ -1,0 +1,1 @@
+"""Where the parties gather and agree on the terms, before a run starts."""

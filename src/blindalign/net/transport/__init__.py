@@ -1,0 +1,1 @@
+"""The connection under a Channel: TLS, WebSocket frames, flow control and heartbeats."""

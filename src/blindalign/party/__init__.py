@@ -1,0 +1,1 @@
+"""What every job shares: listening, dialling, the report and the commit."""

@@ -1,0 +1,1 @@
+"""Oblivious PRFs: the asker learns the holder's secret function of its own keys, and nothing else."""

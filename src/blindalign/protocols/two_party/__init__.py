@@ -1,0 +1,1 @@
+"""How the host and one guest find their common keys."""

@@ -1,0 +1,1 @@
+"""CSV, TSV and other text whose cells stand between separators."""

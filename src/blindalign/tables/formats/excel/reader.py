@@ -1,0 +1,167 @@
+"""Excel workbooks as a Source. A sheet is read whole, and each cell keeps its own type until its column is known."""
+
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import compress
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+import polars as pl
+
+from blindalign.errors import InputError
+from blindalign.options import ReadOptions
+from blindalign.tables import headers
+from blindalign.tables.formats.excel import archive as excel_parts
+from blindalign.tables.limits import HEAD_ROWS, extra
+from blindalign.tables.rows.frames import FrameRows, LoadedPiece, rows_in
+from blindalign.tables.rows.numbering import Origin, Span
+from blindalign.tables.rows.values import Kinds, as_text, typed_series
+from blindalign.tables.source import Source, labels, reading
+
+#: A spreadsheet keeps 15 digits of a number.
+_EXACT_BELOW = 1e15
+_DAMAGED = (zipfile.BadZipFile, zlib.error, ElementTree.ParseError, EOFError, KeyError, RuntimeError, ValueError)
+
+
+@dataclass(repr=False)
+class _Sheet:
+    name: str
+    label: str
+    #: Every row from the first, with "" for an empty cell, and the first of them as text.
+    rows: list[list[Any]]
+    head: list[list[str]]
+    uncalculated: str | None
+
+
+@dataclass(repr=False)
+class _Body:
+    """A sheet's table, without its blank rows."""
+
+    header: list[str]
+    columns: list[list[Any]]
+    #: Each row's index in the sheet.
+    places: np.ndarray
+
+
+class WorkbookSource(Source):
+    def __init__(self, paths: Sequence[Path], read: ReadOptions, wanted: Sequence[str]) -> None:
+        bodies = [_body(_chosen_sheet(path, read, wanted), read, wanted) for path in paths]
+        for path, body in zip(paths, bodies, strict=True):
+            headers.check_same_columns(body.header, bodies[0].header, path, paths[0])
+        super().__init__(bodies[0].header, paths)
+        keys = set(map(self.find, wanted))
+        self._places = [body.places for body in bodies]
+        self._frame = pl.DataFrame(
+            [
+                _typed(name, [cell for body in bodies for cell in body.columns[index]], index in keys)
+                for index, name in enumerate(self.names)
+            ]
+        )
+
+    def pieces(self, block_bytes: int, remote: bool = False) -> Iterator[LoadedPiece]:
+        step, first = rows_in(block_bytes, self._frame), 0
+        for label, places in zip(labels(self.paths), self._places, strict=True):
+            for start in range(0, max(len(places), 1), step):
+                some = places[start : start + step]
+                rows = FrameRows(self._frame.slice(first + start, len(some)))
+                blanks = np.repeat(np.arange(1, len(some)), np.diff(some) - 1)
+                rows.span = Span(Origin(label, int(some[0]) if len(some) else 0), len(some), blanks)
+                yield LoadedPiece(rows)
+            first += len(places)
+
+
+def _chosen_sheet(path: Path, read: ReadOptions, wanted: Sequence[str]) -> _Sheet:
+    """The sheet that was named, or else the only visible one that could be meant."""
+    names = () if read.no_header else wanted
+    candidates: list[_Sheet] = []
+    failure = None
+    for sheet in _filled_sheets(path, read.sheet):
+        if not names or headers.rows_naming(sheet.head, names):
+            candidates.append(sheet)
+        elif not failure or len(sheet.rows) > failure[0]:
+            failure = len(sheet.rows), headers.no_header_found(sheet.head, names, sheet.label)
+        if len(candidates) > 1:
+            first, second = (candidate.name for candidate in candidates)
+            raise InputError(f"In {path}, both {first!r} and {second!r} could be the table. Say which with --sheet.")
+    if not candidates:
+        empty = f"{path} is empty in its first {HEAD_ROWS} rows. Give a table with a header row, or another --sheet."
+        raise failure[1] if failure else InputError(empty)
+    if cell := candidates[0].uncalculated:
+        raise InputError(
+            f"{candidates[0].label} has formulas without a stored result, first in cell {cell}.\n"
+            "Open the workbook in a spreadsheet program and save it again."
+        )
+    return candidates[0]
+
+
+def _filled_sheets(path: Path, stated: str | None) -> Iterator[_Sheet]:
+    calamine = extra("python_calamine", "excel")
+    try:
+        with reading(path), zipfile.ZipFile(path) as archive:
+            excel_parts.check_unpacked_size(path, archive)
+            parts = excel_parts.sheet_parts(archive)
+            visible = [name for name in parts if parts[name][1]]
+            for name in visible if stated is None else [_named(path, list(parts), stated)]:
+                label, member = f"Sheet {name!r} of {path}", parts[name][0]
+                has_errors, uncalculated = excel_parts.survey_sheet(archive, member, label)
+                with excel_parts.with_errors_as_text(archive, member) if has_errors else path.open("rb") as file:
+                    book = calamine.CalamineWorkbook.from_filelike(file)
+                rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+                head = [list(map(as_text, row)) for row in rows[:HEAD_ROWS]]
+                if not all(map(headers.is_blank, head)):
+                    yield _Sheet(name, label, rows, head, uncalculated)
+        return
+    except (*_DAMAGED, calamine.CalamineError):
+        # The library's message may quote a cell, so it is not even kept as the context.
+        pass
+    raise InputError(f"{path} is truncated, damaged or not an .xlsx workbook. Unpack it, or save it again as .xlsx.")
+
+
+def _named(path: Path, names: list[str], stated: str) -> str:
+    """A sheet by its name, whatever the letter case, or by its number from 1."""
+    by_number = {str(number): name for number, name in enumerate(names, 1)}
+    known = by_number | {headers.fold(name): name for name in names} | {name: name for name in names}
+    if name := known.get(stated) or known.get(headers.fold(stated)):
+        return name
+    raise InputError(f"{path} has no sheet {stated!r}. Give --sheet one of: {', '.join(map(repr, names))}.")
+
+
+def _body(sheet: _Sheet, read: ReadOptions, wanted: Sequence[str]) -> _Body:
+    top = -1
+    if not read.no_header:
+        # A title may hold the key's name too, but it fills fewer cells than the header.
+        found = headers.rows_naming(sheet.head, wanted) if wanted else [headers.likely_header(sheet.head)]
+        widest = max(sum(map(bool, sheet.head[row])) for row in found)
+        top = next(row for row in found if 2 * sum(map(bool, sheet.head[row])) > widest)
+    empty_row = [""] * len(sheet.rows[0])
+    rows = sheet.rows[top + 1 :]
+    filled = list(map(empty_row.__ne__, rows))
+    columns = list(map(list, zip(*compress(rows, filled), strict=True))) or [[] for _ in empty_row]
+    places = np.flatnonzero(filled) + top + 1
+    if read.no_header:
+        return _Body(headers.numbered(len(columns)), columns, places)
+    used = [bool(name) or cells.count("") < len(cells) for name, cells in zip(sheet.head[top], columns, strict=True)]
+    return _Body(list(compress(sheet.head[top], used)), list(compress(columns, used)), places)
+
+
+def _typed(name: str, cells: list[Any], is_key: bool) -> pl.Series:
+    if "" in cells:
+        cells = [None if cell == "" else cell for cell in cells]
+    series = typed_series(name, cells, Kinds().observe(cells).dtype)
+    # A workbook has no type for integers.
+    if series.dtype == pl.Float64 and ((series.abs() < _EXACT_BELOW) & (series == series.floor())).all():
+        return series.cast(pl.Int64)
+    return _as_shown(name, cells) if is_key and float in set(map(type, cells)) else series
+
+
+def _as_shown(name: str, keys: list[Any]) -> pl.Series:
+    """Keys as a spreadsheet spells them: 250 beside 250.1, and an exponent if it has dropped digits."""
+    long = {key for key in keys if type(key) is float and abs(key) >= _EXACT_BELOW}
+    # Other programs write a 16th digit, which is exact as far as floats go.
+    if all(float(f"{key:.14E}") == key for key in long) or max(map(abs, long)) >= 2**53:
+        keys = [f"{key:.14E}" if key in long else key for key in keys]
+    return typed_series(name, keys, None)

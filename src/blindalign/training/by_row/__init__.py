@@ -1,0 +1,1 @@
+"""Training by row: the parties have the same columns about different people."""
