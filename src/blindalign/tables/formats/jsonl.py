@@ -15,6 +15,7 @@ import polars as pl
 from blindalign.errors import InputError
 from blindalign.kernels.vectors import WIDTH
 from blindalign.options import ReadOptions
+from blindalign.tables.formats.frame_writers import as_text
 from blindalign.tables.headers import is_among
 from blindalign.tables.limits import ROW_BYTES, check_columns
 from blindalign.tables.rows import SAMPLE_INDEX, indices_of
@@ -23,6 +24,7 @@ from blindalign.tables.rows.numbering import Numbering, Origin, RowError, Span
 from blindalign.tables.rows.values import Kinds, typed_series
 from blindalign.tables.source import Source, labels
 from blindalign.tables.streams import TOO_LONG, TextFile, last_line_end, valid_prefix, whole_rows
+from blindalign.tables.writers import TextWriter
 
 _OBJECT = msgspec.json.Decoder(dict)
 _UNREADABLE = (msgspec.DecodeError, ValueError, RecursionError)
@@ -56,7 +58,7 @@ class JsonRows(LineRows):
 class JsonSource(Source):
     """Opening reads the whole table once, since any line may bring a new field or another type."""
 
-    def __init__(self, paths: Sequence[Path], read: ReadOptions, wanted: Sequence[str]) -> None:
+    def __init__(self, paths: Sequence[Path], read: ReadOptions, wanted: Sequence[str], root: object = None) -> None:
         self._files = [TextFile(path, read.encoding) for path in paths]
         kinds: dict[str, Kinds] = {}
         numbering = Numbering()
@@ -94,6 +96,14 @@ class JsonPiece:
         rows = JsonRows(np.frombuffer(b"\n".join([*lines, bytes(WIDTH)]), np.uint8), offsets, self.names, self.dtypes)
         rows.span = span
         return rows
+
+
+class JsonWriter(TextWriter):
+    def header(self, columns: Sequence[str]) -> bytes:
+        return b""
+
+    def lines(self, frame: pl.DataFrame) -> np.ndarray:
+        return as_text(frame, "jsonl")
 
 
 def _split(text: bytes, origin: Origin) -> tuple[list[bytes], Span]:

@@ -44,12 +44,12 @@ class Span:
 class RowError(InputError):
     """A row that cannot be read. `index` counts from the start of its piece, blank rows included."""
 
-    def __init__(self, origin: Origin, index: int, problem: str) -> None:
-        super().__init__(origin, index, problem)
+    def __init__(self, origin: Origin, index: int, problem: str, cure: str = "") -> None:
+        super().__init__(f"A row {problem}", cure)
         self.origin, self.index, self.problem = origin, index, problem
 
-    def __str__(self) -> str:
-        return f"A row {self.problem}"
+    def __reduce__(self) -> tuple[object, ...]:
+        return RowError, (self.origin, self.index, self.problem, self.cure)
 
 
 class Numbering:
@@ -65,7 +65,7 @@ class Numbering:
             self._above = span.origin.above
         if isinstance(span, RowError):
             place = _place(span.origin, self._above + span.index + 1)
-            raise InputError(f"R{place[1:]} {span.problem}") from None
+            raise InputError(f"R{place[1:]} {span.problem}", span.cure) from None
         self._starts.append(self.rows)
         self._spans.append((span, self._above))
         self.rows += span.count

@@ -23,7 +23,7 @@ _QUOTING = 'Put the cell in quotes, and double each quote inside it: "5"" nail".
 
 
 class TextSource(Source):
-    def __init__(self, paths: Sequence[Path], read: ReadOptions, wanted: Sequence[str]) -> None:
+    def __init__(self, paths: Sequence[Path], read: ReadOptions, wanted: Sequence[str], root: object = None) -> None:
         self._read, self._wanted = read, wanted
         self._first = find_layout(TextFile(paths[0], read.encoding), read, wanted)
         super().__init__(self._first.columns, paths)

@@ -48,7 +48,7 @@ class _Body:
 
 
 class WorkbookSource(Source):
-    def __init__(self, paths: Sequence[Path], read: ReadOptions, wanted: Sequence[str]) -> None:
+    def __init__(self, paths: Sequence[Path], read: ReadOptions, wanted: Sequence[str], root: object = None) -> None:
         bodies = [_body(_chosen_sheet(path, read, wanted), read, wanted) for path in paths]
         for path, body in zip(paths, bodies, strict=True):
             headers.check_same_columns(body.header, bodies[0].header, path, paths[0])

@@ -15,6 +15,7 @@ from blindalign.storage import PendingFile, writing
 from blindalign.tables.formats.frame_writers import UNSPELLABLE, flattened
 from blindalign.tables.limits import WORKBOOK_BYTES
 from blindalign.tables.rows.frames import or_refuse
+from blindalign.tables.writers import Writer
 
 MOST_ROWS, MOST_COLUMNS, MOST_CHARACTERS = 1_048_576, 16_384, 32_767
 _CURE = "Write .csv or .parquet instead."
@@ -34,6 +35,15 @@ _MAIN = f'xmlns="{_SCHEMAS}/spreadsheetml/2006/main"'
 _LINKS = f"{_SCHEMAS}/officeDocument/2006/relationships"
 _TYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml"
 _DECLARATION = '<?xml version="1.0" encoding="UTF-8" standalone="yes"?>\n'
+
+
+class WorkbookWriter(Writer):
+    def check_size(self, rows: int, columns: int) -> None:
+        check_size(rows, columns)
+
+    def write(self, file: PendingFile, columns: Sequence[str], chunks: Iterable[pl.DataFrame]) -> None:
+        write_workbook(file, columns, chunks)
+        file.sync()
 
 
 def check_size(rows: int, columns: int) -> None:
