@@ -9,7 +9,6 @@ import numpy as np
 
 from blindalign.errors import PeerError
 from blindalign.net import roster
-from blindalign.net.channel import Channel
 from blindalign.net.limits import LARGEST_FRAME
 from blindalign.net.session import Session
 from blindalign.net.transport.flow import Flow
@@ -75,7 +74,7 @@ class _Room:
             for peer, flow in session.flows.items():
                 flow.wake = partial(self._deliver, flow, self.sessions[peer].flows[name])
                 if tap:
-                    session.channels[peer] = Channel(flow, outgoing=partial(_tapped, tap, name, peer))
+                    flow.send = partial(_send_tapped, flow.send, partial(tap, name, peer))
 
     def stop(self, name: str) -> None:
         with self._changed:
@@ -113,6 +112,6 @@ class _Room:
                     flow.require_all_read()
 
 
-def _tapped(tap: Tap, sender: str, receiver: str, stream: int, kind: str, data: np.ndarray) -> np.ndarray:
-    altered = tap(sender, receiver, stream, kind, data.tobytes())
-    return data if altered is None else np.frombuffer(altered, np.uint8)
+def _send_tapped(send: Callable, tap: Callable, stream: int, kind: str, data: np.ndarray) -> None:
+    altered = tap(stream, kind, data.tobytes())
+    send(stream, kind, data if altered is None else np.frombuffer(altered, np.uint8))
