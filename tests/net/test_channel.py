@@ -57,8 +57,8 @@ def test_messages_of_any_size_arrive_whole_aligned_and_in_order(together):
             data = noise(size, size).copy()
             channel.send("noise", data)
             data[:] = 0
-        channel.send_array("words", np.arange(12, dtype=np.uint64).reshape(6, 2)[::2])
-        channel.send_array("words", np.empty((0, 2), np.uint64))
+        channel.send("words", np.arange(12, dtype=np.uint64).reshape(6, 2)[::2])
+        channel.send("words", np.empty((0, 2), np.uint64))
         channel.send_message(Note("hello"))
         return True
 

@@ -28,7 +28,10 @@ def test_everyone_sees_one_roster_in_the_hosts_order():
     until(lambda: watchers[0].awaited == watchers[1].awaited == ("telco",))
     sessions = succeed(*parties, play(dialer(host.invites["telco"], progress=watchers[2]), keys=2**32))
     for session, watcher in zip(sessions, watchers, strict=True):
-        assert session.parties == [Party("host", 1, {"filter": "abc"}), Party("telco", 2**32), Party("shop", 0)]
+        assert session.parties[0] == Party("host", 1, {"filter": "abc"}, host.address)
+        assert [(party.name, party.keys) for party in session.parties[1:]] == [("telco", 2**32), ("shop", 0)]
+        seen = [party.address and party.address.rpartition(":")[0] for party in session.parties[1:]]
+        assert seen == ["127.0.0.1" if session.is_centre else None] * 2
         assert watcher.rosters == [([("host", 1), ("telco", 2**32), ("shop", 0)], sessions[0].fingerprint)]
         assert watcher.awaited == ()
 
@@ -50,8 +53,8 @@ def test_different_terms_stop_everyone_before_any_size_is_sent(monkeypatch):
         play(dialer(host.invites["b"]), terms={"--reveal": "common"}),
     ]
     for party in parties:
-        assert "--reveal: common at host, b; pairwise at a" in failure(party)
-        assert "--extra: not given at host, b; ?[2J at a" in failure(party)
+        assert "reveal: common at host, b; pairwise at a" in failure(party)
+        assert "extra: not given at host, b; ?[2J at a" in failure(party)
     assert taken and not any(isinstance(notice, Ready) for notice in taken)
 
 
@@ -66,7 +69,7 @@ def test_what_a_coordinator_does_not_state_is_compared_among_its_guests(kind):
     if kind == "exact":
         succeed(*parties)
     else:
-        assert all("--key: exact at a; nocase at b" in failure(party) for party in parties)
+        assert all("key: exact at a; nocase at b" in failure(party) for party in parties)
 
 
 @pytest.mark.parametrize("wary", ["host", "a"])
@@ -78,8 +81,17 @@ def test_max_peer_keys_stops_everyone(wary):
         "a": play(dialer(host.invites["a"], max_peer_keys=limits["a"]), keys=99),
         "b": play(dialer(host.invites["b"]), keys=100),
     }
-    assert all("--max-peer-keys" in failure(party) for party in parties.values())
+    assert all("max_peer_keys" in failure(party) for party in parties.values())
     assert failure(parties[wary]).startswith("b declares 100 keys")
+
+
+@pytest.mark.parametrize(
+    "passes,words", [("10", "10 rows in each of 10 passes"), ("0", "impossible"), ("²", "impossible")]
+)
+def test_a_coordinator_counts_rows_times_its_guests_passes(passes, words):
+    centre = listener("a", "b", name="coordinator", coordinator=True, max_peer_keys=99)
+    guests = [play(dialer(code), terms=TERMS | {"passes": passes}) for code in centre.invites.values()]
+    assert words in failure(play(centre, keys=None)) and all(map(failure, guests))
 
 
 def test_too_many_keys_of_ones_own_are_an_input_error():
@@ -186,7 +198,7 @@ def test_a_run_logs_nothing_and_leaves_no_thread_or_descriptor(caplog):
 def test_invites_are_ready_before_any_heavy_library_is_imported():
     program = """
 import sys
-from blindalign.net.host import Listener, NetworkOptions, Progress
+from blindalign.net.lobby.host import Listener, NetworkOptions, Progress
 Listener(["a"], NetworkOptions(), Progress()).close()
 sys.exit(str({"numpy", "polars", "numba"} & set(sys.modules) or "") or 0)
 """

@@ -50,7 +50,7 @@ def three_parties(**sizes):
 def test_a_host_names_a_guest_that_breaks_the_rules(forge, notice_type, change):
     forge(notice_type, change)
     host = listener("shop")
-    hosting, guest = play(host), dialer(host.invites["shop"])
+    hosting, guest = play(host), dialer(host.invites["shop"], timeout=1)
     joining = play(guest)
     assert failure(hosting).startswith("shop sent") and failure(joining)
 
@@ -117,4 +117,4 @@ def test_a_stop_cannot_put_control_codes_on_a_terminal(forge):
     forge(Go, lambda notice: Stop(["\x1b]0;x\x07\x9b\u202e\n"], "lost"))
     with listener("a") as host:
         play(host, wait_for_ever)
-        assert failure(play(dialer(host.invites["a"]))).isprintable()
+        assert play(dialer(host.invites["a"])).exception().cause.isprintable()

@@ -11,7 +11,9 @@ from support.network import Watcher, dialer, failure, listener, play, succeed, u
 from support.relay import Relay, free_port
 
 from blindalign.errors import InputError
+from blindalign.net.address import Address
 from blindalign.net.invites import standing
+from blindalign.net.transport import dialling
 
 # The resolver reads this as 127.0.0.1, but a guest does not take it for loopback, and so asks the proxy.
 ALIAS = "127.1"
@@ -76,6 +78,32 @@ def test_loopback_and_no_proxy_bypass_the_proxy(monkeypatch):
     monkeypatch.setenv("NO_PROXY", ALIAS)
     for host in (listener("a"), aliased_host()):
         succeed(play(host), play(dialer(host.invites["a"])))
+
+
+@pytest.mark.parametrize(
+    "entries,address,direct",
+    [
+        ("localhost, *.example", "psi.bank.example:7443", True),
+        ("*.example:7443", "psi.example:7443", True),
+        ("*.example", "psi.counterexample:7443", False),
+        ("other,*", "psi.example:7443", True),
+        ("other 10.0.0.0/8", "10.1.2.3:7443", True),
+        ("10.0.0.0/8,fd00::/8", "11.1.2.3:7443", False),
+        ("10.0.0.0/8,fd00::/8", "[fd00::5]:7443", True),
+        ("[fd00::5]", "[fd00::5]:7443", True),
+        ("", "psi.example:7443", False),
+    ],
+)
+def test_no_proxy_takes_wildcards_and_ranges(monkeypatch, entries, address, direct):
+    monkeypatch.setenv("NO_PROXY", entries)
+    assert dialling._goes_direct(Address.parse(address)) == direct
+
+
+def test_a_wildcard_in_no_proxy_bypasses_the_proxy(monkeypatch):
+    monkeypatch.setenv("HTTPS_PROXY", f"http://127.0.0.1:{free_port()}")
+    monkeypatch.setenv("NO_PROXY", "*" + ALIAS[-2:])
+    host = aliased_host()
+    succeed(play(host), play(dialer(host.invites["a"])))
 
 
 def test_a_host_listens_behind_a_forwarder():

@@ -72,7 +72,7 @@ def check_messages(data: bytes) -> None:
 def _check_notice(notice: notices.Notice) -> None:
     assert notices.decode(notices.encode(notice)) == notice
     if isinstance(notice, notices.Stop):
-        assert str(notice.error()).isprintable()
+        assert notice.error().cause.isprintable()
     if isinstance(notice, notices.Terms) and all(map(is_name, notice.stated)):
         assert str(roster.compare_terms(notice.stated, False)).replace("\n", "").isprintable()
 
@@ -148,6 +148,7 @@ def _message_samples() -> list[bytes]:
         notices.Roster({"host": ready}),
         notices.Go(RUN),
         notices.Done(RUN, 1, 2),
+        notices.Pulse(False, ["guest"]),
         notices.Stop(["guest"], "lost"),
     ]
     run = [

@@ -11,6 +11,7 @@ import contextlib
 import math
 import queue
 import socket
+import struct
 import threading
 import time
 from collections.abc import Callable
@@ -99,6 +100,7 @@ class Relay:
         self.port: int = self._listener.getsockname()[1]
         self.address = f"{LOOPBACK}:{self.port}"
         self._sockets: set[socket.socket] = set()
+        self._resetting: set[socket.socket] = set()
         self._triggers: list[tuple[int, Callable[[], object]]] = []
         self._lock = threading.Lock()
         self._closed = threading.Event()
@@ -110,6 +112,12 @@ class Relay:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """End every connection, and refuse new ones."""
+        if self._closed.is_set():
+            return
         self._closed.set()
         socket.create_connection((LOOPBACK, self.port)).close()  # Wakes accept().
         self._acceptor.join()
@@ -128,6 +136,15 @@ class Relay:
         """End every open connection and drop what is in flight. New connections are still accepted."""
         with self._lock:
             _shut(*self._sockets)
+
+    def reset(self) -> None:
+        """As `cut`, but each end gets a TCP reset, as from a firewall that has forgotten the connection."""
+        with self._lock:
+            self._resetting |= self._sockets
+            for end in self._sockets:
+                end.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+                with contextlib.suppress(OSError):
+                    end.shutdown(socket.SHUT_RD)
 
     def after(self, carried: int, action: Callable[[], object]) -> None:
         """Call `action` once, before passing on the chunk that brings both lanes' total to `carried` bytes."""
@@ -177,7 +194,7 @@ class Relay:
             with contextlib.suppress(OSError):
                 if data:
                     sink.sendall(data)
-                else:
+                elif sink not in self._resetting:
                     sink.shutdown(socket.SHUT_WR)
             if not data:
                 return

@@ -59,6 +59,9 @@ class Engine(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    def reserve(self, nbytes: int) -> None:  # noqa: B027
+        """Leave this much of the memory budget to the caller, for something that it must hold whole."""
+
     def batch_for(self, units: int) -> int:
         """How many of a table's blocks or shards one task should scatter. The pieces number tasks times shards."""
         return min(max(units // max(_SCATTER_TASKS, 2 * self.workers), LEAST_BATCH), self.most_batch)

@@ -45,6 +45,9 @@ class LocalEngine(Engine):
             wait([ref.handle], 0.5)
         return ref.handle.result().load()
 
+    def reserve(self, nbytes: int) -> None:
+        self._store.shrink(nbytes)
+
     def close(self) -> None:
         self.check = _closed
         self._pool.shutdown(wait=False)

@@ -68,7 +68,7 @@ class Store:
     def __init__(self, budget: int, folder: Path | None) -> None:
         self.freed_sizes: deque[int] = deque()
         self.freed_extents: deque[Extent] = deque()
-        self._room = budget
+        self._budget = self._room = budget
         # The process's true size is looked at after every step of bytes, since freed memory may still count in it.
         self._step = self._until_look = max(budget // 16, _LEAST_STEP)
         self._ceiling = psutil.Process().memory_info().rss + budget + 4 * self._step
@@ -83,7 +83,7 @@ class Store:
         if not size:
             return Held(value)
         held = Spillable(self, value, size)
-        for old in self._admit(held):
+        for old in self._take_room(size, held):
             old.spill()
         self._until_look -= size
         if self._until_look < 0:
@@ -91,6 +91,14 @@ class Store:
             if psutil.Process().memory_info().rss > self._ceiling:
                 return_freed_memory()
         return held
+
+    def shrink(self, nbytes: int) -> None:
+        """Lower the budget, and spill what no longer fits."""
+        with self._room_lock:
+            nbytes = min(nbytes, self._budget)
+            self._budget -= nbytes
+        for old in self._take_room(nbytes):
+            old.spill()
 
     def write(self, data: memoryview) -> list[Extent]:
         extents = []
@@ -125,14 +133,15 @@ class Store:
             if self._file:
                 self._file.close()
 
-    def _admit(self, held: Spillable) -> list[Spillable]:
+    def _take_room(self, size: int, held: Spillable | None = None) -> list[Spillable]:
         """The values that must spill to make room, perhaps this one too."""
         evicted = []
         with self._room_lock:
             while self.freed_sizes:
                 self._room += self.freed_sizes.popleft()
-            self._room -= held.size
-            self._in_memory.append(weakref.ref(held))
+            self._room -= size
+            if held:
+                self._in_memory.append(weakref.ref(held))
             while self._room < 0 and self._in_memory:
                 if old := self._in_memory.popleft()():
                     self._room, old.size = self._room + old.size, 0

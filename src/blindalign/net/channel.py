@@ -1,7 +1,7 @@
-"""What a protocol sees of a peer."""
+"""The Channel: how a protocol sends messages to one peer and receives that peer's."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import TypeVar
 
@@ -13,8 +13,6 @@ from blindalign.net.transport.flow import Flow
 from blindalign.net.transport.notices import Violation, decode_with
 
 T = TypeVar("T", bound=msgspec.Struct)
-# (stream, kind, bytes) -> the bytes to send in their place. The in-memory twin records and alters messages with it.
-Filter = Callable[[int, str, np.ndarray], np.ndarray]
 MAIN_STREAM = -1
 
 
@@ -25,13 +23,13 @@ class Channel:
     Up to 16 MB may be sent ahead of the reader; beyond that, `send` waits for the matching `receive`.
     """
 
-    def __init__(self, flow: Flow, index: int = MAIN_STREAM, outgoing: Filter | None = None) -> None:
+    def __init__(self, flow: Flow, index: int = MAIN_STREAM) -> None:
         self.peer = flow.peer
-        self._flow, self._index, self._outgoing = flow, index, outgoing
+        self._flow, self._index = flow, index
 
     def stream(self, index: int) -> "Channel":
         """An independent ordered channel to the same peer. Lower streams go first, after the channel itself."""
-        return Channel(self._flow, int(index), self._outgoing)
+        return Channel(self._flow, int(index))
 
     def send(self, kind: str, data: bytes | bytearray | memoryview | np.ndarray) -> None:
         """The caller may change `data` as soon as this returns."""
@@ -39,9 +37,7 @@ class Channel:
             flat = np.ascontiguousarray(data).reshape(-1).view(np.uint8)
         else:
             flat = np.frombuffer(data, np.uint8)
-        self._flow.send(self._index, kind, self._outgoing(self._index, kind, flat) if self._outgoing else flat)
-
-    send_array = send
+        self._flow.send(self._index, kind, flat)
 
     def receive(self, kind: str, size: int) -> np.ndarray:
         """Exactly `size` bytes, in an aligned, writable array."""

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 
-from blindalign.errors import InputError
+from blindalign.errors import InputError, PeerError, interface, spell
+from blindalign.version import __version__
 
 # Raised whenever a change to any message, here or in a protocol, would confuse an earlier release.
-WIRE_VERSION = 1
+WIRE_VERSION = 2
 
 MOST_PARTIES = 64
 MOST_KEYS = 2**32
+MOST_PASSES = 256
 LONGEST_NAME = 64
 LARGEST_MESSAGE = 2**36
 LARGEST_FRAME = 2**19
@@ -31,23 +33,33 @@ def is_name(name: str) -> bool:
 
 
 def check_names(centre: str, guests: Sequence[str], coordinator: bool) -> None:
+    """Refuse too few or too many guests, and names that are unsafe or alike."""
+    name_each = f"Name each with {spell('guest' if interface() == 'command' else 'guests')}."
     if coordinator and len(guests) < 2:
-        raise InputError("A coordinator needs two or more guests. Give --guest NAME for each.")
+        raise InputError("A coordinator needs two or more guests.", name_each)
     if not guests:
-        raise InputError("A host needs a guest. Give --guest NAME for each.")
+        raise InputError("A host needs a guest.", name_each)
     if len(guests) >= MOST_PARTIES:
-        raise InputError(f"A run has at most {MOST_PARTIES} parties, so give at most {MOST_PARTIES - 1} guests.")
+        raise InputError(f"A run has at most {MOST_PARTIES} parties.", f"Give at most {MOST_PARTIES - 1} guests.")
     # Without case, since two invite files that differ only in case are one file on some systems.
     taken = set()
     for name in (centre, *guests):
         if not is_name(name):
             raise InputError(
-                f"'{printable(name)}' cannot name a party. Use up to {LONGEST_NAME} bytes of letters, digits, "
-                "'-', '_' and '.', starting with a letter or digit."
+                f"'{printable(name)}' cannot name a party.",
+                f"Use up to {LONGEST_NAME} bytes of letters, digits, '-', '_' and '.', with a letter or digit first.",
             )
         if name.casefold() in taken:
-            raise InputError(f"Two parties would be named '{name}'. Give each --guest a name of its own.")
+            raise InputError(f"Two parties would be named '{name}'.", "Give each guest a name of its own.")
         taken.add(name.casefold())
+
+
+def releases_differ(peer: str, release: str, wire: str) -> PeerError:
+    return PeerError(
+        f"{peer} runs blindalign {printable(release, 32)} (wire version {printable(wire, 8)}), which cannot talk to "
+        f"{__version__} (wire version {WIRE_VERSION}) here.",
+        "Install the same release at every party.",
+    )
 
 
 def printable(text: str, longest: int = 200) -> str:

@@ -95,7 +95,7 @@ class _Lanes:
 
     def run(self, name: str, *arguments: int | np.ndarray, allowed: int = 0) -> np.ndarray:
         if (call_each(_address(name), len(self.sources), *arguments) & ~np.uint32(allowed)).any():
-            raise Error(f"{NAME} reported a failure in {name}. Set BLINDALIGN_FAST=0 to run without it.")
+            raise Error(f"{NAME} reported a failure in {name}.", "Set BLINDALIGN_FAST=0 to run without it.")
         return self._results[: len(self._rows)]
 
 

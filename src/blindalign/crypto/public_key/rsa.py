@@ -15,6 +15,7 @@ from gmpy2 import mpz
 
 from blindalign.crypto import aes
 from blindalign.crypto.derive import derive
+from blindalign.crypto.misconduct import Misconduct
 from blindalign.crypto.native import fast
 from blindalign.crypto.public_key.elements import (
     append,
@@ -28,7 +29,7 @@ from blindalign.crypto.public_key.elements import (
 )
 from blindalign.crypto.public_key.modular import Residues
 from blindalign.crypto.sha256 import whole_digests
-from blindalign.errors import Error, PeerError
+from blindalign.errors import Error
 
 EXPONENT = 65537
 PROOF_ROOTS = 8  # If x -> x^e is no permutation, about one number in e has a root: 8 roots give 2^-128.
@@ -36,7 +37,6 @@ PROOF_ROOTS = 8  # If x -> x^e is no permutation, about one number in e has a ro
 _HASH_BYTES = 48
 _SPARE_BYTES = 16  # Drawn beyond the modulus's width, so that the remainder is uniform to within 2^-128.
 _VALUE_LABEL = b"blindalign v1 rsa value"
-_CURE = "Ask it to run an unmodified blindalign."
 
 
 @dataclass(frozen=True)
@@ -95,13 +95,13 @@ def accept(modulus: bytes, bits: int, proof: np.ndarray, transcript: bytes) -> P
     """The holder's key, once it is known to be safe to blind under."""
     public = PublicKey(int.from_bytes(modulus, "big"))
     if public.modulus.bit_length() != bits or len(modulus) != public.width:
-        raise PeerError(f"Another party's RSA key does not have the agreed {bits} bits. {_CURE}")
+        raise Misconduct(f"sent an RSA key that does not have the agreed {bits} bits")
     # A small factor would make the run stop, or not, depending on the asker's keys.
     if gmpy2.gcd(public.modulus, gmpy2.primorial(EXPONENT)) != 1:
-        raise PeerError(f"Another party's RSA modulus has a small factor. {_CURE}")
+        raise Misconduct("sent an RSA modulus that has a small factor")
     _check_range(public, proof)
     if not np.array_equal(_raise_public(public, proof), _challenges(public, transcript)):
-        raise PeerError(f"Another party could not prove that its RSA key is safe to blind under. {_CURE}")
+        raise Misconduct("could not prove that its RSA key is safe to blind under")
     return public
 
 
@@ -127,7 +127,7 @@ def sign_blinded(key: PrivateKey, questions: np.ndarray) -> np.ndarray:
 def finish(public: PublicKey, digests: np.ndarray, unblinders: np.ndarray, answers: np.ndarray) -> np.ndarray:
     """The asker's F values, each from a verified signature."""
     if len(answers) != len(digests):
-        raise PeerError(f"Another party sent the wrong number of RSA signatures. {_CURE}")
+        raise Misconduct("sent the wrong number of RSA signatures")
     _check_range(public, answers)
     values = np.empty((len(digests), 2), np.uint64)
     for part in chunks(len(digests)):
@@ -163,7 +163,7 @@ def blind_encoded(public: PublicKey, encoded: np.ndarray, factors: np.ndarray) -
         inverses = m.times(r).inverses()  # Of m * r, which tests both for a factor of the modulus.
     except ZeroDivisionError:
         # Such a factor would show through the blinding, and drawing again would show that it had been there.
-        raise PeerError(f"Another party's RSA modulus has a factor that is easy to find. {_CURE}") from None
+        raise Misconduct("sent an RSA modulus that has a factor that is easy to find") from None
     return m.times_rows(_raise_public(public, r.rows())), inverses.times_rows(encoded)
 
 
@@ -171,7 +171,7 @@ def unblind(public: PublicKey, encoded: np.ndarray, unblinders: np.ndarray, answ
     """The signatures of the encoded messages, verified."""
     signatures = Residues.of(public.modulus, unblinders).times_rows(answers)
     if not np.array_equal(_raise_public(public, signatures), encoded):
-        raise PeerError(f"Another party sent a wrong RSA signature. {_CURE}")
+        raise Misconduct("sent a wrong RSA signature")
     return signatures
 
 
@@ -187,9 +187,9 @@ def _challenges(public: PublicKey, transcript: bytes) -> np.ndarray:
 
 def _check_range(public: PublicKey, rows: np.ndarray) -> None:
     if rows.dtype != np.uint8 or rows.shape[1:] != (public.width,):
-        raise PeerError(f"Another party sent RSA values of the wrong length. {_CURE}")
+        raise Misconduct("sent RSA values of the wrong length")
     if not (rows.any(axis=1).all() and are_below(rows, public.modulus)):
-        raise PeerError(f"Another party sent an RSA value that is out of range. {_CURE}")
+        raise Misconduct("sent an RSA value that is out of range")
 
 
 def _sign(key: PrivateKey, rows: np.ndarray) -> np.ndarray:
@@ -197,7 +197,9 @@ def _sign(key: PrivateKey, rows: np.ndarray) -> np.ndarray:
     signatures = fast.rsa_private(key.crt, rows) if is_fast else _raise_private_portably(key, rows)
     # One faulty half of a CRT signature would give away the key.
     if not np.array_equal(_raise_public(key.public, signatures), rows):
-        raise Error("An RSA signature made here failed its own check and was not sent. Check this machine's hardware.")
+        raise Error(
+            "An RSA signature made here failed its own check and was not sent.", "Check this machine's hardware."
+        )
     return signatures
 
 

@@ -11,13 +11,13 @@ from nacl import bindings
 from nacl._sodium import ffi, lib
 
 from blindalign.crypto import aes
+from blindalign.crypto.misconduct import Misconduct
 from blindalign.crypto.native import fast
 from blindalign.crypto.native.foreign import addresses, call_each
 from blindalign.crypto.public_key import jacobi
 from blindalign.crypto.public_key.elements import append, are_below, chunks, digest_bytes, hash_rows
 from blindalign.crypto.public_key.modular import Residues
 from blindalign.crypto.sha256 import whole_digests
-from blindalign.errors import PeerError
 
 WIDTH = 32
 PRIME = 2**255 - 19
@@ -26,7 +26,7 @@ ORDER = 2**252 + 27742317777372353535851937790883648493
 
 # Just short enough for the second hash of `hash_to_field` to take one block.
 _HASH_LABEL = b"blindalign-V1-curve25519_XMD:SHA-512_ELL2_NU_"
-_INVALID = "Another party sent a value that is not a valid X25519 point. Ask it to run an unmodified blindalign."
+_INVALID = "sent a value that is not a valid X25519 point"
 
 
 def backend() -> str:
@@ -77,10 +77,10 @@ def multiply(scalar: bytes, points: np.ndarray, *, ours: bool = False) -> np.nda
     if len(scalar) != WIDTH:
         raise ValueError("An X25519 scalar has 32 bytes.")
     if points.dtype != np.uint8 or points.shape[1:] != (WIDTH,) or not (ours or _are_on_curve(points)):
-        raise PeerError(_INVALID)
+        raise Misconduct(_INVALID)
     products = fast.x25519(scalar, points) if _is_fast() else _multiply_portably(scalar, points)
     if not products.view(np.uint64).any(axis=1).all():  # Only a point of low order gives zero.
-        raise PeerError(_INVALID)
+        raise Misconduct(_INVALID)
     return products
 
 

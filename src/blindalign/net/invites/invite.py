@@ -13,7 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from blindalign.errors import InputError
+from blindalign.errors import InputError, spell
 from blindalign.net.address import Address
 from blindalign.net.limits import is_name
 from blindalign.storage import write_private
@@ -47,10 +47,10 @@ class Invite:
         """Read a code, whatever line wraps, quotes and reply marks an e-mail put in or around it."""
         *before, rest = _START.split(text[:_LONGEST_TEXT].lower())
         if not before:
-            raise InputError("This is not an invite, which starts with ba1-. Copy the whole invite from the host.")
+            raise InputError("This is not an invite, which starts with ba1-.", "Copy the whole invite from the host.")
         if before[-1] != _VERSION:
             raise InputError(
-                "This invite is mistyped or comes from a later release. Copy it again, or upgrade blindalign."
+                "This invite is mistyped or comes from a later release.", "Copy it again, or upgrade blindalign."
             )
         letters = re.sub(r"[^a-z0-9]", "", rest)
         with suppress(ValueError, struct.error, InputError):
@@ -60,7 +60,7 @@ class Invite:
             invite = cls(name, str(Address.parse(address)), coordinator, pin, secret)
             if is_name(name) and invite.code == f"ba{_VERSION}-{letters}":
                 return invite
-        raise InputError("This invite is mistyped or cut short. Copy the whole invite again, from ba1- to its end.")
+        raise InputError("This invite is mistyped or cut short.", "Copy the whole invite again, from ba1- to its end.")
 
 
 def invite_path(folder: Path, name: str) -> Path:
@@ -71,7 +71,9 @@ def make_private_folder(folder: Path) -> None:
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
-        raise InputError(f"Cannot make the folder {folder}: {error.strerror}. Give another --invite-dir.") from None
+        raise InputError(
+            f"Cannot make the folder {folder}: {error.strerror}.", f"Give another {spell('invite_dir')}."
+        ) from None
 
 
 def write_invites(folder: Path, codes: Mapping[str, str]) -> None:

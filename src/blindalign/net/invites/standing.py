@@ -11,7 +11,7 @@ from pathlib import Path
 
 import msgspec
 
-from blindalign.errors import InputError
+from blindalign.errors import InputError, spell
 from blindalign.net.address import Address
 from blindalign.net.invites.identity import Identity
 from blindalign.net.invites.invite import SECRET_BYTES, Invite, invite_path, make_private_folder, write_invites
@@ -27,6 +27,8 @@ class _Versioned(msgspec.Struct):
 
 
 class Standing(_Versioned):
+    """What standing.json holds."""
+
     address: str
     coordinator: bool
     identity: Identity
@@ -51,11 +53,17 @@ def create(folder: Path, address: str | None, guests: Sequence[str], coordinator
     if os.path.exists(folder / FILE_NAME):
         standing = load(folder)
         if coordinator and not standing.coordinator:
-            raise InputError(f"The invites in {folder} are a host's. Give another --invite-dir for a coordinator's.")
+            raise InputError(
+                f"The invites in {folder} are a host's.", f"Give another {spell('invite_dir')} for a coordinator's."
+            )
         if address is not None and str(Address.parse(address)) != standing.address:
-            raise InputError(f"The invites in {folder} are for {standing.address}. Give that, or another --invite-dir.")
+            raise InputError(
+                f"The invites in {folder} are for {standing.address}.", f"Give that, or another {spell('invite_dir')}."
+            )
     elif address is None:
-        raise InputError("Standing invites need --address HOST:PORT: what the guests will dial.")
+        raise InputError(
+            "Standing invites need the address that the guests will dial.", f"Give {spell('address', 'HOST:PORT')}."
+        )
     else:
         public = Address.parse(address)
         public.require_dialable()
@@ -87,10 +95,10 @@ def load(folder: Path, guests: Sequence[str] = ()) -> Standing:
         data, mode = path.read_bytes(), path.stat().st_mode
     except OSError as error:
         raise InputError(
-            f"Cannot read standing invites from {path}: {error.strerror}. Make them with `blindalign invite`."
+            f"Cannot read standing invites from {path}: {error.strerror}.", "Make them with `blindalign invite`."
         ) from None
     if os.name == "posix" and mode & 0o077:
-        raise InputError(f"Other users can read or change {path}, which holds secrets. Run `chmod 600` on it.")
+        raise InputError(f"Other users can read or change {path}, which holds secrets.", "Run `chmod 600` on it.")
     standing = _decode(data, path)
     if guests:
         _require_guests(folder, standing, guests)
@@ -101,14 +109,14 @@ def load(folder: Path, guests: Sequence[str] = ()) -> Standing:
 def _decode(data: bytes, path: Path) -> Standing:
     with suppress(msgspec.DecodeError, ValueError, TypeError, ssl.SSLError):
         if msgspec.json.decode(data, type=_Versioned).format > _FORMAT:
-            raise InputError(f"{path} comes from a later release. Upgrade blindalign, or make new invites.")
+            raise InputError(f"{path} comes from a later release.", "Upgrade blindalign, or make new invites.")
         standing = msgspec.json.decode(data, type=Standing)
         # Either raises if the key or the certificate is damaged.
         standing.identity.server_context()
         standing.codes()
         if all(is_name(name) and len(secret) == SECRET_BYTES for name, secret in standing.secrets.items()):
             return standing
-    raise InputError(f"{path} is damaged. Make new invites in another folder with `blindalign invite`.")
+    raise InputError(f"{path} is damaged.", "Make new invites in another folder with `blindalign invite`.")
 
 
 def _require_guests(folder: Path, standing: Standing, guests: Sequence[str]) -> None:

@@ -2,27 +2,32 @@
 
 import asyncio
 import threading
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from types import TracebackType
-from typing import TYPE_CHECKING, NoReturn, Self
+from typing import TYPE_CHECKING, ClassVar, NoReturn, Self
 
-from blindalign.errors import InputError, PeerError
+from blindalign.activity import waiting_outside
+from blindalign.errors import InputError, PeerError, spell
+from blindalign.forks import NETWORK_THREAD
 from blindalign.net import roster
-from blindalign.net.limits import LARGEST_GUEST_NOTICE, WIRE_VERSION, printable
+from blindalign.net.limits import LARGEST_GUEST_NOTICE
+from blindalign.net.lobby.stalls import StallWatch
 from blindalign.net.transport import notices
 from blindalign.net.transport.link import Link
 from blindalign.net.transport.monitor import Monitor
 from blindalign.net.transport.notices import Cause, Hello, Notice, Ready, Stop, Violation
 from blindalign.options import NetworkOptions
 from blindalign.progress import Progress
-from blindalign.version import __version__
 
 if TYPE_CHECKING:
     from blindalign.net.session import Session
 
 # How long a party that stops waits for the others to hear of it.
 FAREWELL_SECONDS = 3.5
+# How often the clocks of `wait` are read.
+LOOK_SECONDS = 0.1
 
 
 class Lobby(ABC):
@@ -32,14 +37,20 @@ class Lobby(ABC):
     caller may have a loop running. Leaving before the commit tells the others that this party stopped, but not why.
     """
 
+    _is_centre: ClassVar[bool]
+
     def __init__(self, name: str, coordinator: bool, network: NetworkOptions, progress: Progress) -> None:
         if not (network.wait >= 0 and network.timeout > 0):
-            raise InputError("--wait and --timeout must be positive numbers of seconds.")
+            raise InputError(f"{spell('wait')} and {spell('timeout')} must be positive numbers of seconds.")
         self.name = name
         self.coordinator = coordinator
         self._network, self._progress = network, progress
         self._monitor = Monitor(progress)
         self._links: set[Link] = set()
+        self._stalls = StallWatch(name, self._is_centre, network.wait, progress)
+        #: By when everyone must be here, on the monotonic clock.
+        self._deadline = float("inf")
+        self._addresses: dict[str, str] = {}
         self._terms: dict[str, str] = {}
         self._stated: dict[str, dict[str, str]] = {}
         self._transcript: bytes | None = None
@@ -56,6 +67,7 @@ class Lobby(ABC):
         self.close()
 
     def close(self) -> None:
+        """Leave the run, and wait a moment for the others to hear of it."""
         self._fail(PeerError("This party has left the run."))
         loop, self._loop = self._loop, None
         if loop is not None and self._thread is not None:
@@ -67,13 +79,13 @@ class Lobby(ABC):
         _require_short(Hello(dict(terms)))
         with self._monitor.changed:
             if self._thread is not None or self._monitor.failure is not None:
-                raise InputError("These invites have served their one run. Start again with a new host.")
+                raise InputError("These invites have served their one run.", "Start again with a new host.")
             self._terms = dict(terms)
             # The selector loop, on every system: `door` watches sockets that it does not read.
             loop = self._loop = asyncio.SelectorEventLoop()
             # Failures reach the caller through the monitor. What asyncio would print is strangers' noise.
             loop.set_exception_handler(lambda loop, context: None)
-            self._thread = threading.Thread(target=self._run_loop, args=(loop,), name="blindalign-net", daemon=True)
+            self._thread = threading.Thread(target=self._run_loop, args=(loop,), name=NETWORK_THREAD, daemon=True)
             self._thread.start()
 
     def check(self) -> None:
@@ -90,15 +102,27 @@ class Lobby(ABC):
         _require_short(own)
         with self._monitor.changed:
             ready = self._gather(own)
-            if error := roster.check_sizes(ready, self.name, self.coordinator, self._network.max_peer_keys):
+            terms, most = roster.agreed_terms(self._stated), self._network.max_peer_keys
+            if error := roster.check_sizes(ready, self.name, self.coordinator, most, roster.passes_in(terms)):
                 self._give_up(error, "limit")
             transcript = self._transcript = roster.transcript_of(self._stated, ready, self.coordinator)
             self._announce(ready)
         pair_keys = roster.pair_keys_of(ready, self.name, private, transcript)
-        session = Session(self.name, ready, transcript, pair_keys, self._monitor, lambda: self._commit(session))
+        session = Session(
+            self.name,
+            ready,
+            transcript,
+            pair_keys,
+            self._monitor,
+            lambda: self._commit(session),
+            self._addresses,
+            terms,
+        )
         sizes = [(party.name, party.keys) for party in session.parties]
         self._progress.roster(sizes, session.fingerprint)
-        if self._network.confirm is not None and not self._network.confirm(sizes, session.fingerprint):
+        with waiting_outside():
+            agreed = self._network.confirm is None or self._network.confirm(sizes, session.fingerprint)
+        if not agreed:
             self._give_up(PeerError("The roster was not agreed to, so nothing about any key was sent."), "declined")
         with self._monitor.changed:
             self._agree(session)
@@ -120,7 +144,11 @@ class Lobby(ABC):
 
     @abstractmethod
     async def _connect(self) -> None:
-        """Make the links, and hold the others to --wait. Cancelled on leaving."""
+        """Make the links, and hold the others to the deadline. Cancelled on leaving."""
+
+    @abstractmethod
+    def _absent(self) -> list[str]:
+        """The parties that are known not to be connected."""
 
     @abstractmethod
     def _take(self, link: Link, notice: Notice) -> None:
@@ -148,6 +176,10 @@ class Lobby(ABC):
                 for link in self._links:
                     link.finish(told or Stop([self.name], "stopped"), FAREWELL_SECONDS)
 
+    def _allow_time_to_return(self) -> None:
+        """A connection was lost in the lobby. Dialling again takes a moment, even if `wait` is over."""
+        self._deadline = max(self._deadline, time.monotonic() + self._network.timeout)
+
     def _give_up(self, error: PeerError, cause: Cause) -> NoReturn:
         self._fail(error, Stop([self.name], cause))
         raise error
@@ -159,8 +191,9 @@ class Lobby(ABC):
             loop.close()
 
     async def _live(self) -> None:
-        connecting = asyncio.create_task(self._connect())
-        connecting.add_done_callback(self._note_crash)
+        duties = asyncio.create_task(self._connect()), asyncio.create_task(self._end_a_stalled_run())
+        for duty in duties:
+            duty.add_done_callback(self._note_crash)
         await self._leaving.wait()
         if self._links:
             await asyncio.wait([link.closed for link in self._links])
@@ -171,20 +204,21 @@ class Lobby(ABC):
         # An aborted transport closes its socket on the loop's next turn.
         await asyncio.sleep(0)
 
+    async def _end_a_stalled_run(self) -> None:
+        while True:
+            await asyncio.sleep(2 * LOOK_SECONDS)
+            with self._monitor.changed:
+                if self._stalls.look(self._links, self._monitor.awaited(), excused=bool(self._absent())):
+                    stop = Stop(self._stalls.culprits, "stalled")
+                    return self._fail(stop.error(), stop)
+
     def _note_crash(self, task: asyncio.Task[None]) -> None:
         if not task.cancelled() and isinstance(error := task.exception(), Exception):
             self._fail(error)
 
 
-def releases_differ(peer: str, release: str, wire: str) -> str:
-    return (
-        f"{peer} runs blindalign {printable(release, 32)} (wire version {printable(wire, 8)}), which cannot talk to "
-        f"{__version__} (wire version {WIRE_VERSION}) here. Install the same release at every party."
-    )
-
-
 def _require_short(notice: Notice) -> None:
     if len(notices.encode(notice)) > LARGEST_GUEST_NOTICE:
         raise InputError(
-            f"This party's settings take more than {LARGEST_GUEST_NOTICE:,} bytes. Use fewer or shorter names."
+            f"This party's settings take more than {LARGEST_GUEST_NOTICE:,} bytes.", "Use fewer or shorter names."
         )

@@ -1,6 +1,7 @@
 """The centre's side of the lobby: one port, and one seat for each guest."""
 
 import asyncio
+import copy
 import hmac
 import os
 import time
@@ -10,13 +11,13 @@ from http import HTTPStatus
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from blindalign.errors import InputError, PeerError
+from blindalign.errors import InputError, PeerError, spell
 from blindalign.net.address import Address, bind
 from blindalign.net.invites import standing as standing_invites
 from blindalign.net.invites.identity import Identity
 from blindalign.net.invites.invite import SECRET_BYTES, Invite, write_invites
-from blindalign.net.limits import LARGEST_GUEST_NOTICE, WIRE_VERSION, check_names
-from blindalign.net.lobby.base import Lobby, releases_differ
+from blindalign.net.limits import LARGEST_GUEST_NOTICE, WIRE_VERSION, check_names, releases_differ
+from blindalign.net.lobby.base import LOOK_SECONDS, Lobby
 from blindalign.net.roster import compare_terms
 from blindalign.net.transport.door import Caller, Door
 from blindalign.net.transport.link import RELEASE_HEADER, WIRE_HEADER, Link
@@ -42,7 +43,6 @@ from blindalign.version import __version__
 if TYPE_CHECKING:
     from blindalign.net.session import Session
 
-_LOOK_SECONDS = 0.1
 # Longer than the gap between two heartbeats.
 _FRESH_SECONDS = 0.5
 
@@ -63,7 +63,10 @@ class Listener(Lobby):
     """Listens from the moment it is made, and admits guests from `arrive` on.
 
     With `standing`, the address and the secrets come from that folder, and no `guests` means all of its guests.
+    It serves one run, and `renewed` gives a Listener for another on the same port.
     """
+
+    _is_centre = True
 
     def __init__(
         self,
@@ -94,12 +97,29 @@ class Listener(Lobby):
             guest: Invite(guest, self.address, coordinator, identity.pin, secret).code
             for guest, secret in secrets.items()
         }
+        self._clear_seats()
+
+    def _clear_seats(self) -> None:
         self._seats: dict[str, _Seat] = {}
         self._excuses: dict[str, str] = {}
+        self._addresses = {self.name: self.address}
         self._own_ready = self._begun = self._running = False
 
     def write_invites(self, folder: Path) -> None:
         write_invites(Path(folder), self.invites)
+
+    def renewed(self) -> "Listener":
+        """Close this Listener, and return one that has its port and honours its invites. Call it in place of `close`.
+
+        It is a new object, so that threads left over from the run that ended still find that run failed.
+        """
+        super().close()
+        successor = copy.copy(self)
+        Lobby.__init__(successor, self.name, self.coordinator, self._network, self._progress)
+        successor._clear_seats()
+        successor._server = self._server.dup()
+        self._server.close()
+        return successor
 
     def close(self) -> None:
         try:
@@ -111,30 +131,30 @@ class Listener(Lobby):
         await asyncio.gather(Door(self._server, self._context, self._admit).serve(), self._enforce_wait())
 
     async def _enforce_wait(self) -> None:
-        await asyncio.sleep(self._network.wait)
+        self._deadline = time.monotonic() + self._network.wait
         # A guest that is here may read its table for as long as it takes.
         while not self._begun:
             with self._monitor.changed:
-                if absent := self._absent():
-                    lines = [f"{', '.join(absent)} did not arrive within --wait ({self._network.wait:g} s)."]
+                if time.monotonic() >= self._deadline and (absent := self._absent()):
+                    lines = [f"{', '.join(absent)} did not arrive within {spell('wait')} ({self._network.wait:g} s)."]
                     lines += [self._excuses[guest] for guest in absent if guest in self._excuses]
-                    lines.append(f"Check that each guest has this run's invite and can reach {self.address}.")
-                    return self._fail(PeerError("\n".join(lines)), Stop(absent, "absent"))
-            await asyncio.sleep(_LOOK_SECONDS)
+                    cure = f"Check that each guest has this run's invite and can reach {self.address}."
+                    return self._fail(PeerError("\n".join(lines), cure, party=absent[0]), Stop(absent, "absent"))
+            await asyncio.sleep(LOOK_SECONDS)
 
     async def _admit(self, caller: Caller) -> None:
         guest = self._holder_of(caller.header("Authorization"))
         if guest is None:
             return await caller.refuse(HTTPStatus.FORBIDDEN)
         if (wire := caller.header(WIRE_HEADER)) != str(WIRE_VERSION):
-            self._excuse(guest, releases_differ(guest, caller.header(RELEASE_HEADER), wire))
+            self._excuse(guest, str(releases_differ(guest, caller.header(RELEASE_HEADER), wire)))
             ours = {WIRE_HEADER: str(WIRE_VERSION), RELEASE_HEADER: __version__}
             return await caller.refuse(HTTPStatus.UPGRADE_REQUIRED, ours)
         if seat := self._seats.get(guest):
             # The guest may be back before its dead connection has timed out. A live one soon shows itself.
             heard = seat.link.heard
             while seat.link.heard == heard and not seat.link.closed.done():
-                await asyncio.sleep(_LOOK_SECONDS)
+                await asyncio.sleep(LOOK_SECONDS)
         with self._monitor.changed:
             over = self._monitor.failure is not None
             if not (over or self._begun or guest in self._seats):
@@ -143,6 +163,7 @@ class Listener(Lobby):
                         caller.transport, caller.websocket, guest, self, self._network.timeout, LARGEST_GUEST_NOTICE
                     )
                     self._seats[guest] = _Seat(link)
+                    self._addresses[guest] = str(Address.of_peer(caller.transport.get_extra_info("peername")))
                     self._links.add(link)
                 return None
         await caller.refuse(HTTPStatus.GONE if over else HTTPStatus.CONFLICT)
@@ -175,6 +196,10 @@ class Listener(Lobby):
                 self._tell_who_is_awaited()
             case Done() if notice.transcript == self._transcript and self._running and seat.done is None:
                 seat.done = notice
+            case Stop(cause="stalled") if self._stalls.culprits:
+                # The guest ran out of patience first. Who is to blame is for the centre to say.
+                stop = Stop(self._stalls.culprits, "stalled")
+                self._fail(stop.error(), stop)
             case Stop():
                 # A guest speaks only for itself.
                 self.on_lost(link, notice.cause if notice.cause in ("declined", "limit") else "stopped")
@@ -189,6 +214,8 @@ class Listener(Lobby):
             else:
                 del self._seats[link.peer]
                 self._links.remove(link)
+                if cause != "stopped":
+                    self._allow_time_to_return()
                 self._excuse(link.peer, f"{link.peer} left before the run began. Its invite is still good.")
                 self._tell_who_is_awaited()
 
@@ -274,8 +301,9 @@ class Listener(Lobby):
 def _check_standing(kept: standing_invites.Standing, address: str | None, coordinator: bool) -> None:
     if address is not None and str(Address.parse(address)) != kept.address:
         raise InputError(
-            f"These standing invites are for {kept.address}. Leave out --address; --listen binds elsewhere."
+            f"These standing invites are for {kept.address}.",
+            f"Leave out {spell('address')}; {spell('listen')} binds elsewhere.",
         )
     if kept.coordinator != coordinator:
         made, needed = ("coordinator", "host") if kept.coordinator else ("host", "coordinator")
-        raise InputError(f"These standing invites were made for a {made}. Make others for a {needed}.")
+        raise InputError(f"These standing invites were made for a {made}.", f"Make others for a {needed}.")

@@ -98,9 +98,9 @@ class Door:
                 await asyncio.sleep(0.01)
                 continue
             _make_room(self._idle, MOST_IDLE)
-            self._watch(connection, source[0])
+            self._greet(connection, source[0])
 
-    def _watch(self, connection: socket.socket, source: str) -> None:
+    def _greet(self, connection: socket.socket, source: str) -> None:
         def forget(task: asyncio.Task[None]) -> None:
             self._idle.pop(task, None)
             self._speaking.pop(task, None)

@@ -1,4 +1,4 @@
-"""One open WebSocket to one peer: frames in and out, heartbeats, and the last word."""
+"""One open WebSocket to one peer: it carries notices and a run's frames, sends heartbeats, and notices silence."""
 
 import asyncio
 import logging
@@ -13,7 +13,7 @@ from websockets.protocol import Protocol as WebSocket
 
 from blindalign.net.limits import LARGEST_FRAME
 from blindalign.net.transport import notices
-from blindalign.net.transport.notices import Cause, Commit, Notice, Stop, Violation
+from blindalign.net.transport.notices import Cause, Commit, Notice, Pulse, Stop, Violation
 
 if TYPE_CHECKING:
     from blindalign.net.transport.flow import Flow
@@ -26,8 +26,7 @@ WIRE_HEADER, RELEASE_HEADER = "Blindalign-Wire", "Blindalign-Release"
 _BEAT_SECONDS = 0.2
 _LEAST_TIMEOUT = 1.0
 # A gap this long between two beats means that this process was held up, perhaps past a peer's --timeout.
-_STALL_SECONDS = 0.7
-_HEARTBEAT = b""
+_HELD_UP_SECONDS = 0.7
 _SMALLEST_FRAME = 2**14
 _UNSENT_IN_KERNEL = 2**17
 _SLOW_FRAME_SECONDS = 0.1
@@ -56,7 +55,11 @@ class Link(asyncio.BufferedProtocol):
         largest_notice: int,
     ) -> None:
         self.peer = peer
-        self.heard = self._looked = self._caught_up = time.monotonic()
+        #: When any byte last came in, when a run's frame last went either way, and when the peer last said it worked.
+        self.heard = self.carried_at = self.peer_worked_at = time.monotonic()
+        #: What this side's heartbeats say, and what the peer's last one said.
+        self.pulse, self.peer_pulse = Pulse(True, []), Pulse(True, [])
+        self._looked = self._caught_up = self.heard
         self._transport, self._websocket, self._owner = transport, websocket, owner
         self._timeout, self._largest_notice = max(timeout, _LEAST_TIMEOUT), largest_notice
         self._loop = asyncio.get_running_loop()
@@ -79,7 +82,7 @@ class Link(asyncio.BufferedProtocol):
             transport.get_extra_info("socket").setsockopt(
                 socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, _UNSENT_IN_KERNEL
             )
-        self._watcher = self._loop.create_task(self._watch())
+        self._beating = self._loop.create_task(self._beat())
 
     def send(self, notice: Notice) -> None:
         if not self._finishing:
@@ -87,6 +90,7 @@ class Link(asyncio.BufferedProtocol):
             self._wake()
 
     def carry(self, flow: "Flow") -> None:
+        """The run has begun: from now on, pass frames between the peer and `flow`."""
         self._flow, flow.wake = flow, self._wake
 
     def finish(self, last_word: Stop | Commit, patience: float) -> None:
@@ -98,12 +102,12 @@ class Link(asyncio.BufferedProtocol):
 
     def alive_since(self, moment: float) -> bool:
         """Whether the peer was heard after `moment`. What piled up while this process was held up proves nothing."""
-        return time.monotonic() - self._looked < _STALL_SECONDS and self.heard >= max(moment, self._caught_up)
+        return time.monotonic() - self._looked < _HELD_UP_SECONDS and self.heard >= max(moment, self._caught_up)
 
     def close(self) -> None:
         if not self.closed.done():
             self.closed.set_result(None)
-            self._watcher.cancel()
+            self._beating.cancel()
             self._transport.abort()
 
     def get_buffer(self, sizehint: int) -> memoryview:
@@ -143,7 +147,11 @@ class Link(asyncio.BufferedProtocol):
             if len(data) > self._largest_notice:
                 raise Violation("a message that is too long")
             notice = notices.decode(data)
-            if not self._finishing:
+            if isinstance(notice, Pulse):
+                self.peer_pulse = notice
+                if notice.working:
+                    self.peer_worked_at = time.monotonic()
+            elif not self._finishing:
                 self._owner.on_notice(self, notice)
             if isinstance(notice, Stop | Commit):
                 self.close()
@@ -151,6 +159,7 @@ class Link(asyncio.BufferedProtocol):
             if self._flow is None:
                 raise Violation("a message before the run began")
             self._flow.feed(data)
+            self.carried_at = time.monotonic()
 
     def _wake(self) -> None:
         if not self._write_due and not self.closed.done():
@@ -187,17 +196,19 @@ class Link(asyncio.BufferedProtocol):
         # Read first: whatever was sent before `finish` is then sure to go before the last word.
         finishing = self._finishing
         frame = self._flow.next_frame(self._frame_bytes, bulk=not finishing) if self._flow else None
-        if frame is None and finishing:
+        if frame is not None:
+            self.carried_at = time.monotonic()
+        elif finishing:
             frame, self._last_word = self._last_word, None
         return frame
 
-    async def _watch(self) -> None:
+    async def _beat(self) -> None:
         """Beat when idle, and judge silence by the last bytes heard, since a heartbeat may queue behind bulk data."""
         overdue = False
         while True:
             await asyncio.sleep(_BEAT_SECONDS)
             now = time.monotonic()
-            if now - self._looked >= _STALL_SECONDS:
+            if now - self._looked >= _HELD_UP_SECONDS:
                 self._caught_up = now + _BEAT_SECONDS
             self._looked = now
             # It takes two looks: if this process was the one held up, the peer's bytes are waiting to be read.
@@ -205,7 +216,7 @@ class Link(asyncio.BufferedProtocol):
             if (was_overdue and overdue) or now > self._deadline:
                 self._lose("silent")
             elif self._spoke is not None and now - self._spoke > _BEAT_SECONDS / 2 and not self._notices:
-                self._notices.append(_HEARTBEAT)
+                self._notices.append(notices.encode(self.pulse))
                 self._wake()
 
     def _lose(self, cause: Cause) -> None:

@@ -1,5 +1,6 @@
-"""One party's lock, its first failure, and the one way to block."""
+"""How a party's threads wait for the network, so that all of them wake as soon as the run fails."""
 
+import copy
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -30,9 +31,10 @@ class Monitor:
             return True
 
     def check(self) -> None:
+        """Raise the run's failure, if there is one."""
         if isinstance(self.failure, Error):
             # A copy, since several threads raise it and each would add to one traceback.
-            raise type(self.failure)(*self.failure.args)
+            raise copy.copy(self.failure)
         if self.failure is not None:
             raise self.failure
 
@@ -56,5 +58,9 @@ class Monitor:
             if self._awaited.pop(thread, None) is not None:
                 self._show_awaited()
 
+    def awaited(self) -> list[str]:
+        """With `changed` held: the parties for which some thread has been blocked for more than a moment."""
+        return list(dict.fromkeys(name for names in self._awaited.values() for name in names))
+
     def _show_awaited(self) -> None:
-        self._progress.waiting_for(list(dict.fromkeys(name for names in self._awaited.values() for name in names)))
+        self._progress.waiting_for(self.awaited())

@@ -12,6 +12,7 @@
     Done                   ->
                            <-      Commit
 
+Whenever it has nothing else to send, each side sends a Pulse, several times a second.
 Either side may end with Stop at any time. It carries a cause from a fixed list, and never an error's text.
 """
 
@@ -20,25 +21,33 @@ from typing import Annotated, Literal, TypeVar
 
 import msgspec
 
-from blindalign.errors import PeerError
+from blindalign.errors import PeerError, spell
 from blindalign.net.limits import MOST_KEYS, MOST_PARTIES, printable
 
 T = TypeVar("T")
 Bytes32 = Annotated[bytes, msgspec.Meta(min_length=32, max_length=32)]
 Names = Annotated[list[str], msgspec.Meta(max_length=MOST_PARTIES)]
-Cause = Literal["stopped", "lost", "silent", "broke", "absent", "declined", "limit"]
+Cause = Literal["stopped", "lost", "silent", "stalled", "broke", "absent", "declined", "limit"]
 
 # The first byte of a notice. Other values belong to `frames`.
 MARK = b"\0"
 
-_EXPLANATIONS: dict[Cause, str] = {
-    "stopped": "{} stopped before the run was complete. Its operator can see why. Run again once that is put right.",
-    "lost": "The connection to {} was lost: its program ended, or the network failed. Run again.",
-    "silent": "{} was silent for longer than --timeout: its machine froze, or the network failed. Run again.",
-    "broke": "{} sent something that the protocol does not allow. Check that it runs an unmodified release.",
-    "absent": "{} did not arrive within the host's --wait. Run again when everyone is ready.",
-    "declined": "The operator of {} did not agree to the roster and the fingerprint.",
-    "limit": "{} stopped because another party declares more keys than its --max-peer-keys allows.",
+#: Each cause and its cure.
+_EXPLANATIONS: dict[Cause, tuple[str, str]] = {
+    "stopped": (
+        "{who} stopped before the run was complete.",
+        "Its operator can see why. Run again once that is put right.",
+    ),
+    "lost": ("The connection to {who} was lost: its program ended, or the network failed.", "Run again."),
+    "silent": ("{who} was silent for longer than {timeout}: its machine froze, or the network failed.", "Run again."),
+    "stalled": (
+        "{who} stalled: it stayed connected, but made no progress for longer than {wait}.",
+        "Ask its operator what it is stuck on. If it is only slow, give every party a longer {wait}.",
+    ),
+    "broke": ("{who} sent something that the protocol does not allow.", "Check that it runs an unmodified release."),
+    "absent": ("{who} did not arrive within the host's {wait}.", "Run again when everyone is ready."),
+    "declined": ("The operator of {who} did not agree to the roster and the fingerprint.", ""),
+    "limit": ("{who} stopped because another party declares more keys than its {max_peer_keys} allows.", ""),
 }
 
 
@@ -92,16 +101,27 @@ class Commit(_Notice):
     transcript: Bytes32
 
 
+class Pulse(_Notice):
+    """The heartbeat: whether the sender has worked lately, or else whom it waits for. It never holds an amount."""
+
+    working: bool
+    awaited: Names
+
+
 class Stop(_Notice):
+    """The run is over, because of these parties."""
+
     parties: Names
     cause: Cause
 
     def error(self) -> PeerError:
-        names = ", ".join(printable(name, 64) for name in self.parties)
-        return PeerError(_EXPLANATIONS[self.cause].format(names))
+        names = [printable(name, 64) for name in self.parties]
+        options = {option: spell(option) for option in ("wait", "timeout", "max_peer_keys")}
+        cause, cure = (text.format(who=", ".join(names), **options) for text in _EXPLANATIONS[self.cause])
+        return PeerError(cause, cure, party=names[0] if names else None)
 
 
-Notice = Hello | Waiting | Terms | Ready | Roster | Agreed | Go | Done | Commit | Stop
+Notice = Hello | Waiting | Terms | Ready | Roster | Agreed | Go | Done | Commit | Pulse | Stop
 _DECODER: msgspec.msgpack.Decoder[Notice] = msgspec.msgpack.Decoder(Notice)
 
 
@@ -109,7 +129,9 @@ class Violation(Exception):
     """The peer broke the rules. The text completes "NAME sent ...", and quotes nothing that it sent."""
 
     def error(self, peer: str) -> PeerError:
-        return PeerError(f"{peer} sent {self}. Check that every party runs the same, unmodified release.")
+        return PeerError(
+            f"{peer} sent {self}.", "Check that every party runs the same, unmodified release.", party=peer
+        )
 
 
 def encode(notice: Notice) -> bytes:
