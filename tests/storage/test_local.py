@@ -12,7 +12,7 @@ from blindalign.storage import PendingFile, PendingFolder, publish_together, wri
 HOLDER = """
 import os, sys, time
 from pathlib import Path
-from blindalign.files import PendingFile, PendingFolder
+from blindalign.storage import PendingFile, PendingFolder
 if sys.argv[1] == "named file":
     del os.O_TMPFILE
 folder = PendingFolder(Path("out")) if sys.argv[1] == "folder" else None
@@ -52,9 +52,9 @@ def test_a_file_that_is_not_published_leaves_the_old_one_and_nothing_else(folder
 def test_only_force_replaces_a_file_even_one_that_came_meanwhile(folder):
     with PendingFile(folder / "out") as pending:
         (folder / "out").write_text("old")
-        with pytest.raises(InputError, match="--force"):
+        with pytest.raises(InputError, match="force=True"):
             pending.publish()
-    with pytest.raises(InputError, match="--force"):
+    with pytest.raises(InputError, match="force=True"):
         write_private(folder / "out", "new")
     assert (folder / "out").read_text() == "old"
     write_private(folder / "out", "new", force=True)
@@ -86,7 +86,7 @@ def test_a_folder_replaces_only_one_of_its_own_kind(tmp_path):
             pending.publish()
     assert os.listdir(tmp_path) == ["out"] and os.listdir(tmp_path / "out") == ["part-2"]
     assert stat.S_IMODE((tmp_path / "out").stat().st_mode) == 0o700
-    with pytest.raises(InputError, match="--force to replace"):
+    with pytest.raises(InputError, match="force=True to replace"):
         PendingFolder(tmp_path / "out")
     (tmp_path / "out/thesis").touch()
     with pytest.raises(InputError, match="other files"):

@@ -60,7 +60,7 @@ def test_no_rows_still_give_the_columns(url):
 @pytest.mark.parametrize(
     ("query", "cause"),
     [
-        (None, "--query"),
+        (None, "query="),
         ("SELECT * FROM persons", "persons"),
         ("SELECT mail FROM people", "mail"),
         ("SELECT n FROM people", "no column 'id'"),

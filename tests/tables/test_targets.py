@@ -43,7 +43,7 @@ def test_outputs_that_cannot_be_had_are_refused_and_leave_nothing(table, tmp_pat
 @pytest.mark.parametrize("name", ["out.csv", "out/*.csv"])
 def test_an_existing_output_needs_force(table, tmp_path, name):
     deliver(table, tmp_path / name)
-    assert "--force" in refusal(table, tmp_path / name)
+    assert "force=True" in refusal(table, tmp_path / name)
     deliver(saved(tmp_path, "id\nb\n"), tmp_path / name, force=True)
     assert [path.read_text() for path in tmp_path.glob(name)] == ["id\nb\n"]
 

@@ -61,7 +61,7 @@ def test_options_say_what_the_file_cannot(tmp_path):
     assert frame_of(saved(tmp_path, "a\t1,5\n", "a.tsv"), "1", no_header=True).rows() == [("a", "1,5")]
     assert "--separator" in refusal(saved(tmp_path, "a;1,5\n"), key="1", no_header=True)
     for option, value in (("encoding", "klingon"), ("encoding", "zip"), ("separator", "ab"), ("sheet", "a")):
-        assert f"--{option}" in refusal(saved(tmp_path, TEXT), **{option: value})
+        assert option in refusal(saved(tmp_path, TEXT), **{option: value})
 
 
 @pytest.mark.parametrize("block_bytes", [16, 1 << 20])

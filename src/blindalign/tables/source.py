@@ -3,17 +3,22 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
-from blindalign.errors import InputError
+from blindalign.storage import InputFile, Record, find_file
+from blindalign.storage import reading as reading
+from blindalign.storage.records import Digest, folder_record
 from blindalign.tables.headers import find_column, unique_names
 from blindalign.tables.limits import check_columns
 from blindalign.tables.rows import Rows
 from blindalign.tables.rows.numbering import Numbering, RowError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_ROWS_HASHED = "its rows in the order that they were read, as CSV in UTF-8 with a header"
 
 
 class Piece(Protocol):
@@ -29,12 +34,24 @@ class Source(ABC):
     #: Whether the table is a Python object, from which `take` picks rows.
     in_memory = False
 
-    def __init__(self, columns: Sequence[str], paths: Sequence[Path] = (), estimated_bytes: int | None = None) -> None:
+    def __init__(
+        self, columns: Sequence[str], files: Sequence[InputFile] = (), estimated_bytes: int | None = None
+    ) -> None:
         check_columns(len(columns))
         #: As the header has them, and made unique, as in `Rows.frame`.
         self.columns, self.names = list(columns), unique_names(columns)
-        self.paths = list(paths)
-        self.estimated_bytes = sum(path.stat().st_size for path in paths) if paths else estimated_bytes or 0
+        self.files = [file if isinstance(file, InputFile) else find_file(file) for file in files]
+        #: The places that it is read from, which no output may replace.
+        self.paths = [file.location if isinstance(file, InputFile) else file for file in files]
+        self.estimated_bytes = sum(file.size for file in self.files) or estimated_bytes or 0
+        #: What a report calls it, and whether it is a folder or a pattern. `open_source` sets both.
+        self.name, self.is_folder = "a table in memory", False
+        self._rows_digest: Digest | None = None
+
+    @property
+    def shared(self) -> bool:
+        """Whether other processes can read its files. If not, ask for `pieces` without `remote`."""
+        return all(file.shared for file in self.files)
 
     @abstractmethod
     def pieces(self, block_bytes: int, remote: bool = False) -> Iterator[Piece]:
@@ -54,25 +71,48 @@ class Source(ABC):
             numbering.add(rows.span)
             yield rows
 
+    def check_unchanged(self) -> None:
+        """Call it once a cluster has read the table: only this process knows which version of a file was opened."""
+        for file in self.files:
+            file.check_unchanged()
+
+    def start_hashing(self) -> None:
+        """Call it before reading if a `record` will be wanted, so that the table is read only once."""
+        self._rows_digest = Digest()
+        for file in self.files:
+            file.start_hashing()
+
+    def record(self) -> Record:
+        """The name, size and SHA-256 of what was read. Call it after reading, and before the run is committed."""
+        if self.is_folder:
+            return folder_record(self.name, ({**file.record(), "name": file.label} for file in self.files))
+        if self.files:
+            return self.files[0].record()
+        if not self._rows_digest or not self._rows_digest.size:
+            self.start_hashing()
+            for rows in self.blocks():
+                if self.in_memory:
+                    self.hashed(rows.frame())
+        assert self._rows_digest
+        return {**self._rows_digest.record(self.name), "hashed": _ROWS_HASHED}
+
+    def hashed(self, frame: "pl.DataFrame") -> "pl.DataFrame":
+        """A table that has no file passes each frame through here as it is read, for its `record`."""
+        if self._rows_digest:
+            from blindalign.tables.formats.frame_writers import flattened
+
+            flat = type(frame)(list(map(flattened, frame)))
+            self._rows_digest.update(flat.write_csv(include_header=not self._rows_digest.size).encode())
+        return frame
+
     def take(self, positions: np.ndarray) -> Any:
         """For a table in memory, those rows in the type that was passed."""
         raise TypeError("only a table in memory can be indexed")
 
 
-@contextmanager
-def reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(
-            f"Cannot read {path}: {error.strerror}.\n"
-            "Check the path and its permissions. With --engine ray, every node needs the file at this path."
-        ) from None
-
-
-def labels(paths: Sequence[Path]) -> list[str | None]:
+def labels(files: Sequence[InputFile]) -> list[str | None]:
     """What messages call each of a table's files: nothing if there is only one."""
-    if len(paths) == 1:
-        return [None]
-    root = os.path.commonpath([path.absolute() for path in paths])
-    return [str(path.absolute().relative_to(root)) for path in paths]
+    if len(files) > 1 and not isinstance(files[0], InputFile):
+        root = os.path.commonpath([path.absolute() for path in files])
+        return [str(path.absolute().relative_to(root)) for path in files]
+    return [None] if len(files) == 1 else [file.label for file in files]

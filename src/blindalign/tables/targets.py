@@ -1,90 +1,86 @@
-"""Where rows are written: one file, or a folder of ordered parts."""
+"""Where rows are written: one file, or a folder of ordered parts, on this machine or in a bucket."""
 
-import os
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from blindalign.errors import InputError
-from blindalign.storage import PendingFile, PendingFolder
+from blindalign.storage import Location, OutputFile, Place, Record, create_file, names_parts
+from blindalign.storage import overlap as overlap
+from blindalign.storage.access import create_folder
+from blindalign.storage.outputs import OutputFolder, Parts
+from blindalign.storage.records import folder_record
+from blindalign.tables.formats import COMPRESSIONS, FORMATS
 from blindalign.tables.rows import Rows
-from blindalign.tables.writers import Format
+from blindalign.tables.writers import Writer, writer_for
 
-_PART_NAMES = r"part-\d{6}\.(csv|txt|tsv|tab|parquet|pq|arrow|feather|ipc|jsonl|ndjson|json)(\.gz|\.zstd?)?"
+_ENDINGS = [ending for format in FORMATS if format.writer and format.in_parts for ending in format.extensions]
+_PART_NAMES = rf"part-\d{{6}}({'|'.join(map(re.escape, _ENDINGS))})({'|'.join(map(re.escape, COMPRESSIONS))})?"
 
 
 @dataclass(frozen=True)
 class Renderer:
     """What a task does with its rows: render them for the driver, or write them as a part of `folder`."""
 
-    format: Format
+    writer: Writer
     columns: Sequence[str]
-    folder: Path | None = None
     #: The output as the user wrote it, such as aligned/*.csv.
-    shown: Path = Path()
+    output: Location
+    folder: Parts | None = None
+    hashed: bool = False
 
     def __call__(self, index: int, rows: Rows, numbers: np.ndarray | None) -> Any:
-        chunk = self.format.render(rows, numbers)
+        """What `Target.write` takes for the block of that index."""
+        chunk = self.writer.render(rows, numbers)
         if not self.folder:
             return chunk
-        self.require_folder()
-        # Whole or absent, and replaced by the same rows if the task runs again.
-        name = f"part-{index:06}{self.shown.name[1:].lower()}"
-        with PendingFile(self.folder / name, force=True, shown=self.shown) as part:
-            self.format.write(part, self.columns, [chunk])
+        name = f"part-{index:06}{self.output.name[1:].lower()}"
+        with self.folder.create(name, self.output, self.hashed) as part:
+            self.writer.write(part, self.columns, [chunk])
             part.publish()
-        return None
+        return {**part.record(), "name": name} if self.hashed else None
 
     def require_folder(self) -> None:
-        if self.folder and not self.folder.is_dir():
-            raise InputError(
-                f"Cannot write parts in {self.folder.parent}: a worker does not see the folder that was made there.\n"
-                "With --engine ray, give a path that every node shares, or name one file, which the driver writes."
-            )
+        """Run it on every worker at the start, to learn early of one that cannot write parts."""
+        if self.folder:
+            self.folder.require()
 
 
 class Target:
-    def __init__(self, path: Path, columns: Sequence[str], force: bool) -> None:
-        self.format = Format.of(path)
-        self.pending: PendingFile | PendingFolder
-        if self.format.kind == "excel":
-            self.check_size(0, len(columns))
-        if not is_folder(path):
-            self.pending = PendingFile(path, force)
-            self.renderer = Renderer(self.format, columns)
-        elif self.format.kind == "excel":
-            raise InputError("A folder of parts cannot hold workbooks. Write 'aligned/*.csv' or one .xlsx file.")
+    """One output. Making it checks its name; enter `pending`, `write` once, and publish `pending` after the commit."""
+
+    def __init__(self, place: Place, columns: Sequence[str], force: bool, hashed: bool = False) -> None:
+        output = Location.of(place)
+        writer = writer_for(output)
+        writer.check_size(0, len(columns))
+        self.pending: OutputFile | OutputFolder
+        self._parts: list[Record] = []
+        if not names_parts(output):
+            self.pending = create_file(output, force, hashed=hashed)
+            self.renderer = Renderer(writer, columns, output)
+        elif writer.format.in_parts:
+            self.pending = create_folder(output.parent, force, only=_PART_NAMES)
+            self.renderer = Renderer(writer, columns, output, self.pending.parts, hashed)
         else:
-            self.pending = PendingFolder(path.parent, force, only=_PART_NAMES)
-            self.renderer = Renderer(self.format, columns, self.pending.folder, path)
+            raise InputError("A folder of parts cannot hold workbooks.", "Write 'aligned/*.csv' or one .xlsx file.")
 
-    def check_size(self, rows: int, columns: int = 1) -> None:
-        if self.format.kind == "excel":
-            from blindalign.tables.formats.excel.writer import check_size
-
-            check_size(rows, columns)
+    def check_size(self, rows: int) -> None:
+        """Refuse a number of rows that the format cannot hold."""
+        self.renderer.writer.check_size(rows, len(self.renderer.columns))
 
     def write(self, chunks: Iterable[Any]) -> None:
-        if isinstance(self.pending, PendingFile):
-            self.format.write(self.pending, self.renderer.columns, chunks)
+        """Write and sync all that the renderer gave, in order."""
+        if isinstance(self.pending, OutputFile):
+            self.renderer.writer.write(self.pending, self.renderer.columns, chunks)
         else:
-            for _ in chunks:
-                pass
-            # A worker that was lost while it wrote leaves its part under a hidden name.
-            for stray in self.pending.folder.glob(".*"):
-                stray.unlink(missing_ok=True)
+            self._parts = list(chunks)
+            self.pending.sync()
 
-
-def is_folder(path: Path) -> bool:
-    """Whether the path has the form FOLDER/*.csv."""
-    return path.name.startswith("*.")
-
-
-def overlap(output: Path, other: Path) -> bool:
-    """Whether writing `output` would touch `other`, under any name."""
-    ours, theirs = (Path(os.path.realpath(path.parent if is_folder(path) else path)) for path in (output, other))
-    same = os.path.exists(ours) and os.path.exists(theirs) and ours.samefile(theirs)
-    return same or theirs.is_relative_to(ours) or ours.is_relative_to(theirs)
+    def record(self) -> Record:
+        """The name, size and SHA-256 of what was written. Only for a target that was made with `hashed`."""
+        if isinstance(self.pending, OutputFile):
+            return self.pending.record()
+        return folder_record(str(self.renderer.output), self._parts)

@@ -1,13 +1,13 @@
 """A query on PostgreSQL, streamed in Arrow batches inside a read-only transaction."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import polars as pl
 
 from blindalign.errors import InputError
-from blindalign.tables.databases import QUERY_CURE, rejected, subquery
+from blindalign.tables.databases.queries import failed, rejected, subquery
 from blindalign.tables.limits import extra
 from blindalign.tables.rows.frames import LoadedPiece, frame_pieces
 from blindalign.tables.rows.numbering import Origin
@@ -33,14 +33,15 @@ _URL_CURE = (
 class PostgresSource(Source):
     """Opening only has the server check the query. It runs when the rows are read."""
 
-    def __init__(self, location: str, query: str) -> None:
+    def __init__(self, location: str, query: str, wanted: Sequence[str]) -> None:
         # Otherwise a piece of the password would be looked up as a host.
         if not re.fullmatch(r"([^@/\s]*@)?[^@\s?]*(\?[^@\s]*)?", location):
-            raise InputError(f"The database URL cannot be read.\n{_URL_CURE}")
+            raise InputError("The database URL cannot be read.", _URL_CURE)
         timeout = f"{'&' if '?' in location.rpartition('@')[2] else '?'}connect_timeout={_CONNECT_SECONDS}"
         self._url = f"postgresql://{location}{'' if 'connect_timeout=' in location else timeout}"
         (schema,) = self._ask(lambda cursor: [cursor.adbc_execute_schema(f"SELECT * FROM {subquery(query)}")])
         super().__init__(schema.names)
+        self.name = "postgresql://" + location.rpartition("@")[2].partition("?")[0]
         self._decimals = list(map(_decimal_type, schema))
         aliases = [f"c{index}" for index in range(len(schema))]
         chosen = [
@@ -62,7 +63,7 @@ class PostgresSource(Source):
             yield reader.schema.empty_table()
 
     def _frame(self, batch: Any) -> pl.DataFrame:
-        return pl.DataFrame(list(map(_series, self.names, batch.columns, self._decimals)))
+        return self.hashed(pl.DataFrame(list(map(_series, self.names, batch.columns, self._decimals))))
 
     def _ask(self, question: Callable[[Any], Iterable[T]]) -> Iterator[T]:
         arrow, driver = extra("pyarrow", "sql"), extra("adbc_driver_postgresql.dbapi", "sql")
@@ -80,17 +81,14 @@ class PostgresSource(Source):
         # Class 42 is for syntax, names and rights.
         if state.startswith("42") and (found := re.search(r"ERROR: +(.+)", reason)):
             raise rejected(found[1])
-        code = f" with SQLSTATE {state}" if state else ", or the connection was lost"
-        raise InputError(
-            f"The query failed{code}. The server's words could hold a cell, so are withheld.\n{QUERY_CURE}"
-        )
+        raise failed(f" with SQLSTATE {state}" if state else ", or the connection was lost")
 
 
 def _no_connection(reason: str) -> InputError:
     # Before it dials, the driver quotes the part of the URL that it cannot read.
     faults = _CONNECTION_FAULTS if re.search(r"connection to server|translate host name", reason) else {}
     cause = next((cause for signs, cause in faults.items() if re.search(signs, reason)), "the URL is not accepted")
-    return InputError(f"Cannot connect to the database: {cause}.\n{_URL_CURE}")
+    return InputError(f"Cannot connect to the database: {cause}.", _URL_CURE)
 
 
 def _spelled(alias: str) -> str:
@@ -115,5 +113,5 @@ def _series(name: str, array: Any, decimal: pl.Decimal | None) -> pl.Series:
         series.dt.year().is_between(-9999, 9999).sum() if series.dtype in (pl.Date, pl.Datetime) else series.count()
     )
     if readable < len(array) - array.null_count:
-        raise InputError(f"The column {name!r} holds an infinite date or a NaN. Select it as text, with ::text.")
+        raise InputError(f"The column {name!r} holds an infinite date or a NaN.", "Select it as text, with ::text.")
     return series

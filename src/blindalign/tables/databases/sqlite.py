@@ -10,12 +10,13 @@ from typing import Any
 import polars as pl
 
 from blindalign.errors import InputError
-from blindalign.tables.databases import QUERY_CURE, rejected, subquery
+from blindalign.storage import Location, reading
+from blindalign.tables.databases.queries import failed, rejected, subquery
 from blindalign.tables.headers import is_among
 from blindalign.tables.rows.frames import LoadedPiece, frame_pieces
 from blindalign.tables.rows.numbering import Origin
 from blindalign.tables.rows.values import Kinds, typed_series
-from blindalign.tables.source import Source, reading
+from blindalign.tables.source import Source
 
 _BATCH_CELLS = 200_000
 _ABOUT_THE_QUERY = re.compile(r"no such |near |ambiguous column|incomplete input|wrong number of|misuse of")
@@ -33,7 +34,8 @@ class SqliteSource(Source):
             for kind, values in zip(kinds, columns, strict=True):
                 kind.observe(values)
         self._kinds, self._dtypes = kinds, [kind.dtype for kind in kinds]
-        super().__init__(names, [self._path])
+        super().__init__(names, estimated_bytes=self._path.stat().st_size)
+        self.name, self.paths = f"sqlite:///{Location(self._path)}", [Location(self._path)]
 
     def pieces(self, block_bytes: int, remote: bool = False) -> Iterator[LoadedPiece]:
         return frame_pieces((self._frame(*batch) for batch in self._batches()), Origin(None, 0), block_bytes)
@@ -41,8 +43,8 @@ class SqliteSource(Source):
     def _frame(self, names: list[str], columns: Sequence[Sequence[Any]]) -> pl.DataFrame:
         dtypes = [kind.observe(values).dtype for kind, values in zip(self._kinds, columns, strict=False)]
         if (names, dtypes) != (self.columns, self._dtypes):
-            raise InputError(f"{self._path} changed while it was read. Run again.")
-        return pl.DataFrame(list(map(typed_series, self.names, columns, dtypes)))
+            raise InputError(f"{self._path} changed while it was read.", "Run again.")
+        return self.hashed(pl.DataFrame(list(map(typed_series, self.names, columns, dtypes))))
 
     def _batches(self) -> Iterator[tuple[list[str], Sequence[Sequence[Any]]]]:
         """The names and the columns, at least once."""
@@ -62,20 +64,22 @@ class SqliteSource(Source):
         if _ABOUT_THE_QUERY.match(reason):
             raise rejected(reason)
         if _ABOUT_THE_FILE.match(reason):
-            raise InputError(f"Cannot read {self._path}: {reason}. Check that it is a whole SQLite file, not in use.")
+            raise InputError(
+                f"Cannot read {self._path}: {reason}.", "Check that it is a whole SQLite file, not in use."
+            )
         if reason.startswith("Could not decode"):
-            raise InputError(f"{self._path} holds text that is not UTF-8. Select that column as CAST(name AS BLOB).")
-        raise InputError(f"The query failed. SQLite's reason is withheld, as it could hold a cell.\n{QUERY_CURE}")
+            raise InputError(f"{self._path} holds text that is not UTF-8.", "Select that column as CAST(name AS BLOB).")
+        raise failed("")
 
 
 def _file(location: str) -> Path:
     """sqlite:///data/a.db is a relative path to SQLAlchemy, and an absolute one to other tools."""
     location = location.partition("?")[0]
     if re.match(r"[^/]*@", location):
-        raise InputError("An SQLite URL takes no user or password. Write sqlite:///data.db.")
+        raise InputError("An SQLite URL takes no user or password.", "Write sqlite:///data.db.")
     relative, absolute = Path(location.removeprefix("/")).expanduser(), Path(location)
     with reading(relative):
         for path in (relative, absolute):
             if path.is_file():
                 return path
-    raise InputError(f"The database {relative} does not exist. Write sqlite:///data.db or sqlite:////full/path.db.")
+    raise InputError(f"The database {relative} does not exist.", "Write sqlite:///data.db or sqlite:////full/path.db.")
