@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from blindalign.alignment.offline import inspect, prepare
     from blindalign.alignment.rehearsal import rehearse
     from blindalign.alignment.result import Result
+    from blindalign.party.standing import invite
     from blindalign.progress import Progress
     from blindalign.reports import Report
 
@@ -29,6 +30,7 @@ __all__ = [
     "Result",
     "__version__",
     "inspect",
+    "invite",
     "join",
     "prepare",
     "rehearse",
@@ -39,6 +41,7 @@ _HOMES = {
     **dict.fromkeys(("inspect", "prepare"), "alignment.offline"),
     "rehearse": "alignment.rehearsal",
     "Result": "alignment.result",
+    "invite": "party.standing",
     "Progress": "progress",
     "Report": "reports",
 }

@@ -33,7 +33,7 @@ def test_every_party_gets_the_common_rows_in_one_order(protocol):
 @pytest.mark.parametrize("faulty", range(3))
 def test_the_faulty_partys_own_error_ends_it_and_nothing_stays(tmp_path, protocol, faulty):
     tables = [saved(tmp_path / f"t{n}.csv", "a", "a" if n == faulty else "b") for n in range(3)]
-    with pytest.raises(blindalign.InputError, match=rf"(?s)t{faulty}\.csv.*--duplicates"):
+    with pytest.raises(blindalign.InputError, match=rf"(?s)t{faulty}\.csv.*duplicates"):
         blindalign.rehearse(tables, key="id", protocol=protocol, out_dir=tmp_path / "new/out")
     assert sorted(tmp_path.iterdir()) == tables
     wait_until(lambda: "party" not in [thread.name for thread in threading.enumerate()], "the parties to stop")
@@ -56,9 +56,9 @@ def test_an_output_is_named_for_its_table_in_a_format_that_can_be_written(tmp_pa
 def test_the_parties_share_one_memory_budget(monkeypatch):
     budgets, align = [], alignment.align
 
-    def watched(lobby, source, job, *rest):
-        budgets.append(job.engine.memory - FIXED_BYTES)
-        return align(lobby, source, job, *rest)
+    def watched(party, *rest):
+        budgets.append(party.options["memory"] - FIXED_BYTES)
+        return align(party, *rest)
 
     monkeypatch.setattr(alignment, "align", watched)
     blindalign.rehearse([["a"], ["a"]], memory="1GB")

@@ -67,10 +67,10 @@ def test_a_count_gives_no_rows(pool):
 def test_a_slip_can_be_put_right_with_the_same_invite_but_a_host_serves_one_run(pool, tmp_path):
     table = pl.DataFrame({"id": ["a", "b"]})
     with blindalign.Host(report=tmp_path / "r.json") as host:
-        with pytest.raises(blindalign.InputError, match="--memory"):
+        with pytest.raises(blindalign.InputError, match="memory="):
             host.align(table, key="id", memory="plenty")
         assert json.loads((tmp_path / "r.json").read_text())["status"] == "failed"
-        with pytest.raises(blindalign.InputError, match=r"Pass wait to Host"):
+        with pytest.raises(blindalign.InputError, match=r"Pass wait= to Host"):
             host.align(table, key="id", wait=1)
         pool.submit(blindalign.join, host.invites["guest"], ["b"])
         assert host.align(table, key="id", out=tmp_path / "out.csv", keep=False).table is None

@@ -12,9 +12,7 @@ from blindalign import InputError, __version__
 from blindalign.cli.app import app, dispatch
 from blindalign.cli.invites import read_invite
 from blindalign.cli.network import guest_words
-from blindalign.party.steps import make_job
 from blindalign.reports.failures import describe
-from blindalign.settings import check_options
 
 COMMANDS = {name: app.get_command(None, name) for name in app.list_commands(None)}
 
@@ -24,6 +22,7 @@ def typed(monkeypatch, tmp_path):
     """Run a line in this process."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("os.environ", {})
+    monkeypatch.setattr("blindalign.errors._interface", "command")
 
     def run(line):
         monkeypatch.setattr(sys, "argv", ["blindalign", *shlex.split(line)])
@@ -118,4 +117,4 @@ def test_an_invite_file_may_be_saved_by_any_editor_and_comes_before_the_environm
     ],
 )
 def test_the_guests_line_carries_what_must_match(options, ending):
-    assert shlex.join(guest_words(make_job(check_options(options), parties=2, coordinator=False))).endswith(ending)
+    assert shlex.join(guest_words(options)).endswith(ending)

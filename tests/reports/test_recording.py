@@ -1,19 +1,26 @@
 import errno
 import json
 import stat
+from contextlib import contextmanager
 
 import pytest
 
 from blindalign.errors import InputError, PeerError
 from blindalign.progress import Progress
-from blindalign.reports import recording
 from blindalign.reports.amounts import duration, share, size
 from blindalign.reports.failures import describe, exit_code
+from blindalign.reports.files import Recording
 
 PROMISED = (
     "status error started version protocol reveal fingerprint parties rows blank_keys "
     "duplicate_rows common bytes_sent bytes_received seconds learned"
 )
+
+
+@contextmanager
+def recording(paths, progress, protect=(), force=False):
+    with Recording({"report": paths, "force": force}, progress, protect) as made:
+        yield made.report
 
 
 def record(*paths, **options):
@@ -41,10 +48,10 @@ def test_a_report_has_every_promised_field_and_is_for_its_owner_alone(tmp_path):
         (PeerError("telco was lost"), "failed", "telco was lost", 3),
         (InputError("no such column"), "failed", "no such column", 2),
         (KeyboardInterrupt(), "interrupted", "Interrupted", 130),
-        (MemoryError("CANARY"), "failed", "--memory", 2),
+        (MemoryError("CANARY"), "failed", "memory=", 2),
         (OSError(errno.ENOSPC, "CANARY", "out.csv"), "failed", "No space left on device (out.csv)", 2),
-        (OSError("could not parse CANARY"), "failed", "OSError at reports/files.py", 1),
-        (KeyError("CANARY"), "failed", "KeyError at reports/files.py", 1),
+        (OSError("could not parse CANARY"), "failed", "OSError at ", 1),
+        (KeyError("CANARY"), "failed", "KeyError at ", 1),
     ],
 )
 def test_a_failed_run_is_reported_in_safe_words(tmp_path, error, status, words, code):
@@ -78,7 +85,7 @@ def test_only_an_earlier_report_is_replaced_without_force(tmp_path, name):
     record(path)
     record(path)
     path.write_text('{"version": "precious"}')
-    with pytest.raises(InputError, match="--force"):
+    with pytest.raises(InputError, match="force=True"):
         record(path)
     assert "precious" in path.read_text()
     record(path, force=True)

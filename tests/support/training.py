@@ -8,10 +8,9 @@ import polars as pl
 from support.memory import run_together
 from support.network import LIMIT, in_thread
 
-from blindalign import Error, Progress, Report, training
-from blindalign.options import EngineOptions
-from blindalign.tables.opening import open_source
-from blindalign.training.by_row.examples import Examples
+from blindalign import Error, Progress, training
+from blindalign.party.participant import Participant
+from blindalign.reports.files import Recording
 from blindalign.training.by_row.parties import Run
 
 GUESTS = ["north", "south", "west"]
@@ -65,15 +64,17 @@ def exit_codes(results):
 def in_memory(tables, tap=None, kind="logistic"):
     """What each party returned or raised, by name. The coordinator is `hub`."""
 
-    def run(session):
-        lobby = SimpleNamespace(arrive=lambda terms: None, check=lambda: None, start=lambda keys: session)
-        return Run(lobby, Progress(), Report())
+    def run(session, **options):
+        lobby = SimpleNamespace(
+            name=session.me, arrive=lambda terms: None, check=lambda: None, start=lambda *_: session
+        )
+        return Participant(lobby, options, Progress(), Recording({}, Progress()))
 
     def follow(table, session):
-        examples = Examples(open_source(table), "y", [], None)
-        return run(session).follow_regression(examples, None, None, EngineOptions())
+        with run(session, label="y") as party:
+            return Run(party).follow_regression(table)
 
-    roles = {"hub": lambda session: run(session).lead_regression(kind, 1000, None, None)}
+    roles = {"hub": lambda session: Run(run(session, model=kind)).lead_regression()}
     roles |= {name: partial(follow, table) for name, table in zip(GUESTS, tables, strict=False)}
     return run_together(roles, dict.fromkeys(roles), tap=tap)
 

@@ -1,122 +1,164 @@
-"""The three ways to take part: as the host, as a guest, or as a coordinator without a table."""
+"""The three ways to take part in an alignment: as the host, as a guest, or as a coordinator without a table."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, Unpack, overload
 
-from blindalign.alignment.result import Result
-from blindalign.errors import InputError
-from blindalign.options import EngineOptions, NetworkOptions
-from blindalign.party import steps as party
+from blindalign.alignment.result import Result, Table
+from blindalign.options.declaring import documented
+from blindalign.options.keys import Key, KeyKeywords, KeyRuleKeywords
+from blindalign.options.network import Address, ListeningKeywords, NetworkKeywords
+from blindalign.options.protocol import (
+    CacheKeywords,
+    MinCommonKeywords,
+    PreparedKeywords,
+    ProtocolKeywords,
+    RevealKeywords,
+    RsaKeywords,
+)
+from blindalign.options.resources import EngineKeywords
+from blindalign.options.tables import OutputKeywords, Place, ReadKeywords, ReportKeywords
+from blindalign.party.participant import Participant
+from blindalign.party.roles import Centre, visiting
 from blindalign.progress import Progress
-from blindalign.settings import check_options, names_of
 
-_LISTENING = names_of(NetworkOptions) | {"guest", "address", "listen", "standing", "name", "invite_dir"}
-
-
-class _Centre:
-    """Listens from the moment it is made, and serves one run."""
-
-    _coordinator: ClassVar[bool]
-    _accepted: ClassVar[set[str]]
-
-    def __init__(
-        self,
-        guests: Sequence[str] | str | None = None,
-        address: str | None = None,
-        *,
-        progress: Progress | None = None,
-        **options: Any,
-    ) -> None:
-        self._options = check_options({"guest": guests, "address": address, **options}, _LISTENING | self._accepted)
-        self._progress = progress or Progress()
-        self._used = False
-        self._listener = party.listen(self._options, self._progress, coordinator=self._coordinator)
-        if "invite_dir" in self._options:
-            try:
-                self._listener.write_invites(self._options["invite_dir"])
-            except BaseException:
-                self.close()
-                raise
-
-    @property
-    def invites(self) -> dict[str, str]:
-        """Each guest's invite. It is a secret: send it to that guest alone."""
-        return dict(self._listener.invites)
-
-    @property
-    def address(self) -> str:
-        """What guests dial."""
-        return self._listener.address
-
-    def close(self) -> None:
-        self._used = True
-        self._listener.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def __repr__(self) -> str:
-        return f"<{type(self).__name__} at {self.address} for {', '.join(self.invites)}>"
-
-    def _run(self, table: Any, options: dict[str, Any], keep: bool) -> Result:
-        kind = type(self).__name__
-        if self._used:
-            raise InputError(f"A {kind} serves one run, and this one has ended. Make a new {kind}.")
-        if late := sorted(options.keys() & _LISTENING):
-            raise InputError(f"Pass {late[0]} to {kind}(...), which opens the port.")
-        with party.recorded(self._options | options, self._progress, table) as report:
-            checked = self._options | check_options(options, self._accepted)
-            job = party.centre_job(checked, self._listener)
-            source = None if self._coordinator else party.open_table(table, checked)
-            # Up to here a mistake can be put right with the same invites.
-            with self:
-                return party.take_part(self._listener, source, job, self._progress, report, keep)
+if TYPE_CHECKING:
+    import polars as pl
 
 
-class Host(_Centre):
-    """Takes part with a table, and admits the guests. Options have the command line's names.
+class CoordinateKeywords(ProtocolKeywords, RevealKeywords, MinCommonKeywords, ReportKeywords, EngineKeywords):
+    pass
+
+
+class _PartyKeywords(KeyRuleKeywords, OutputKeywords, CoordinateKeywords, RsaKeywords, ReadKeywords):
+    pass
+
+
+class AlignKeywords(_PartyKeywords, PreparedKeywords):
+    pass
+
+
+class JoinKeywords(_PartyKeywords, CacheKeywords, NetworkKeywords):
+    pass
+
+
+class HostKeywords(KeyKeywords, AlignKeywords, ListeningKeywords, NetworkKeywords):
+    pass
+
+
+class CoordinatorKeywords(CoordinateKeywords, ListeningKeywords, NetworkKeywords):
+    pass
+
+
+class Host(Centre):
+    """Takes part with a table, and admits the guests.
 
     with Host(guests=["telco"], address="psi.bank.example:7443") as host:
         send_to_telco(host.invites["telco"])
         result = host.align(customers, key="email")
     """
 
-    _coordinator = False
-    _accepted = party.PARTY_OPTIONS - {"cache"}
+    @documented
+    def __init__(
+        self,
+        guests: Sequence[str] | str | None = None,
+        address: Address = None,
+        *,
+        progress: Progress | None = None,
+        **options: Unpack[HostKeywords],
+    ) -> None:
+        """Open the port. Options that do not concern it may also be given to `align`."""
+        super().__init__(guests, address, progress, options)
 
-    def align(self, table: Any, key: str | Sequence[str] | None = None, *, keep: bool = True, **options: Any) -> Result:
+    @overload
+    def align(
+        self, table: Place, key: Key = None, *, keep: bool = True, **options: Unpack[AlignKeywords]
+    ) -> "Result[pl.DataFrame]": ...
+
+    @overload
+    def align(
+        self, table: Table, key: Key = None, *, keep: bool = True, **options: Unpack[AlignKeywords]
+    ) -> Result[Table]: ...
+
+    @documented
+    def align(self, table: Any, key: Key = None, *, keep: bool = True, **options: Unpack[AlignKeywords]) -> Result[Any]:
         """Wait for the guests and align. With keep=False the rows only go to `out`, not into the result."""
-        return self._run(table, {"key": key, **options}, keep)
+        with self._serving(Host.align, {"key": key, **options}, table) as party:
+            return take_part(party, table, keep)
 
 
-class Coordinator(_Centre):
+class Coordinator(Centre):
     """The centre node of the `bloom` protocol: admits two or more guests, and holds no table."""
 
     _coordinator = True
-    _accepted = names_of(EngineOptions) | {"protocol", "reveal", "report", "force"}
 
-    def coordinate(self, **options: Any) -> Result:
+    @documented
+    def __init__(
+        self,
+        guests: Sequence[str] | str | None = None,
+        address: Address = None,
+        *,
+        progress: Progress | None = None,
+        **options: Unpack[CoordinatorKeywords],
+    ) -> None:
+        """Open the port. Options that do not concern it may also be given to `coordinate`."""
+        super().__init__(guests, address, progress, options)
+
+    @documented
+    def coordinate(self, **options: Unpack[CoordinateKeywords]) -> Result[None]:
         """Wait for the guests and find what they have in common."""
-        return self._run(None, options, keep=False)
+        with self._serving(Coordinator.coordinate, options) as party:
+            return coordinate(party)
 
 
+@overload
 def join(
     invite: str,
-    table: Any,
-    key: str | Sequence[str] | None = None,
+    table: Place,
+    key: Key = None,
     *,
     keep: bool = True,
     progress: Progress | None = None,
-    **options: Any,
-) -> Result:
-    """Take part as a guest of a host or a coordinator. Options have the command line's names.
+    **options: Unpack[JoinKeywords],
+) -> "Result[pl.DataFrame]": ...
 
-    With keep=False the rows only go to `out`, not into the result.
-    """
-    progress = progress or Progress()
-    with party.recorded(options, progress, table) as report:
-        checked = check_options({"key": key, **options}, party.PARTY_OPTIONS - {"prepared"})
-        return party.visit(invite, table, checked, progress, report, keep)
+
+@overload
+def join(
+    invite: str,
+    table: Table,
+    key: Key = None,
+    *,
+    keep: bool = True,
+    progress: Progress | None = None,
+    **options: Unpack[JoinKeywords],
+) -> Result[Table]: ...
+
+
+@documented
+def join(
+    invite: str,
+    table: Any,
+    key: Key = None,
+    *,
+    keep: bool = True,
+    progress: Progress | None = None,
+    **options: Unpack[JoinKeywords],
+) -> Result[Any]:
+    """Take part as a guest of a host or a coordinator. With keep=False the rows only go to `out`."""
+    with visiting(join, invite, {"key": key, **options}, progress, table) as party:
+        return take_part(party, table, keep)
+
+
+def take_part(party: Participant, table: Any, keep: bool) -> Result[Any]:
+    """The job of a party with a table. The heavy libraries load only now."""
+    from blindalign.alignment import pipeline
+
+    return Result(party.report, pipeline.align(party, table, keep))
+
+
+def coordinate(party: Participant) -> Result[None]:
+    """The job of a coordinator."""
+    from blindalign.alignment import pipeline
+
+    pipeline.coordinate(party)
+    return Result(party.report, None)

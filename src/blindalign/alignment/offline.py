@@ -1,64 +1,76 @@
 """What a party does alone, without a network."""
 
-import os
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
-from blindalign.errors import InputError
-from blindalign.options import EngineOptions, KeyOptions
-from blindalign.party import steps as party
+from blindalign.errors import InputError, spell
+from blindalign.options import KeyOptions, checks
+from blindalign.options.checks import OneOf
+from blindalign.options.declaring import Option, documented
+from blindalign.options.keys import Key, KeyRuleKeywords
+from blindalign.options.protocol import RsaKeywords
+from blindalign.options.resources import EngineKeywords
+from blindalign.options.tables import Place, ReadKeywords, ReportKeywords
+from blindalign.party.roles import alone
 from blindalign.progress import Progress
-from blindalign.settings import check_options, pick
 
 if TYPE_CHECKING:
     from blindalign.alignment.inspection import Inspection
 
 DEFAULT_LOOKUPS = 100_000_000
-PREPARE_OPTIONS = party.TABLE_OPTIONS | {"protocol", "rsa_bits", "out", "lookups", "force", "report"}
+_PREPARABLE = ("rsa", "ecdh")
+_Protocol = Annotated[str, Option("Protocol", OneOf(_PREPARABLE), None, "The protocol that the runs will use.")]
+_Folder = Annotated[Place, Option("Output", checks.path, "DIR", "The folder to make. It is as secret as the table.")]
 
 
+class InspectKeywords(KeyRuleKeywords, ReportKeywords, ReadKeywords, EngineKeywords):
+    pass
+
+
+class PrepareKeywords(InspectKeywords, RsaKeywords, total=False):
+    lookups: Annotated[
+        int | None,
+        Option(
+            "Protocol", checks.whole(1, 10**15), "N", "The most padded guest keys to answer in all.", DEFAULT_LOOKUPS
+        ),
+    ]
+
+
+@documented
 def inspect(
-    table: Any, key: str | Sequence[str] | None = None, *, progress: Progress | None = None, **options: Any
+    table: Any, key: Key = None, *, progress: Progress | None = None, **options: Unpack[InspectKeywords]
 ) -> "Inspection":
     """Count a table's rows, blanks and repeats, and show its keys' shapes and what a run would refuse."""
-    from blindalign.alignment.inspection import inspect_table
-    from blindalign.engines import open_engine
+    with alone(inspect, {"key": key, **options}, progress, table) as worker:
+        from blindalign.alignment.inspection import inspect_table
+        from blindalign.alignment.pipeline import open_keyed
 
-    progress = progress or Progress()
-    with party.recorded(options, progress, table) as report:
-        checked = check_options({"key": key, **options}, party.TABLE_OPTIONS | {"force", "report"})
-        source = party.open_table(table, checked)
-        with open_engine(pick(EngineOptions, checked), progress) as engine:
-            found = inspect_table(source, pick(KeyOptions, checked), engine, progress)
+        source, report = open_keyed(worker, table), worker.report
+        found = inspect_table(source, KeyOptions.of(worker.options), worker.open_engine(), worker.progress)
         report.rows, report.blank_keys, report.duplicate_rows = found.rows, found.blank_keys, found.duplicate_rows
         return found
 
 
+@documented
 def prepare(
     table: Any,
-    key: str | Sequence[str] | None = None,
+    key: Key = None,
     *,
-    protocol: str,
-    out: str | os.PathLike[str],
+    protocol: _Protocol,
+    out: _Folder,
     progress: Progress | None = None,
-    **options: Any,
+    **options: Unpack[PrepareKeywords],
 ) -> int:
     """Do a large holder's work once, into the folder `out`, for Host(prepared=out). Returns the number of keys."""
-    progress = progress or Progress()
-    options = {"key": key, "protocol": protocol, "out": out, **options}
-    with party.recorded(options, progress, table) as report:
-        checked = check_options(options, PREPARE_OPTIONS)
-        if checked.get("protocol") not in ("rsa", "ecdh"):
-            raise InputError("Preparing needs --protocol rsa or --protocol ecdh.")
+    with alone(prepare, {"key": key, "protocol": protocol, "out": out, **options}, progress, table) as worker:
+        checked = worker.options
+        if "protocol" not in checked:
+            raise InputError(f"Preparing needs {' or '.join(spell('protocol', name) for name in _PREPARABLE)}.")
         if "out" not in checked:
-            raise InputError("Name the folder to make with --out DIR.")
-        folder = checked.pop("out")
-        job = party.make_job(checked)
-        report.protocol = job.protocol.protocol
-        source = party.open_table(table, checked)
+            raise InputError(f"Name the folder to make with {spell('out', 'DIR')}.")
+        worker.report.protocol = checked["protocol"]
 
-        from blindalign.alignment import pipeline as alignment
+        from blindalign.alignment import pipeline
 
-        keys = alignment.prepare(source, job, folder, checked.get("lookups", DEFAULT_LOOKUPS), progress, report)
-        report.parties = [{"name": "host", "keys": keys}]
+        keys = pipeline.prepare(worker, table, checked["out"], checked.get("lookups", DEFAULT_LOOKUPS))
+        worker.report.parties = [{"name": "host", "keys": keys}]
         return keys

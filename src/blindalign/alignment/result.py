@@ -1,35 +1,40 @@
 """What an alignment gives back in Python."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from blindalign.reports import Report
 from blindalign.reports.amounts import counted, share
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from blindalign.alignment.rows.deliver import Aligned
 
 
-class Result:
+Table = TypeVar("Table")
+
+
+class Result(Generic[Table]):
     """One party's outcome. Only `report` is set under reveal="count", with keep=False and for a coordinator."""
 
     def __init__(self, report: Report, aligned: "Aligned | None") -> None:
         self.report = report
-        self._aligned = aligned
+        self._aligned: Any = aligned
 
     @property
-    def table(self) -> Any:
+    def table(self) -> Table:
         """The aligned rows, in the type that was passed (Polars for a path)."""
-        return None if self._aligned is None else self._aligned.table
+        return self._aligned and self._aligned.table
 
     @property
-    def rows(self) -> Any:
+    def rows(self) -> "np.ndarray":
         """The aligned rows' positions in the input, as a NumPy array."""
-        return None if self._aligned is None else self._aligned.rows
+        return self._aligned and self._aligned.rows
 
     @property
-    def unmatched(self) -> Any:
+    def unmatched(self) -> Table:
         """Every other row of the input."""
-        return None if self._aligned is None else self._aligned.unmatched
+        return self._aligned and self._aligned.unmatched
 
     def __repr__(self) -> str:
         """Counts only, since a repr ends up in logs."""

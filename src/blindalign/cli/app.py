@@ -1,5 +1,6 @@
 """The list of commands, and what becomes of a mistyped line."""
 
+import os
 import sys
 from importlib import import_module
 
@@ -52,7 +53,7 @@ def app() -> None:
 
 
 @command(argument("shell", "bash|zsh|fish"), examples=["completion bash >> ~/.bashrc"])
-def completion(shell: str) -> None:
+def completion(shell: str, progress: object) -> None:
     """Print the script that completes commands in a shell."""
     if shell_complete(app, {}, "blindalign", "_BLINDALIGN_COMPLETE", f"{shell}_source"):
         raise InputError("Name the shell: bash, zsh or fish.")
@@ -60,6 +61,8 @@ def completion(shell: str) -> None:
 
 def dispatch() -> int:
     """Run the command in `sys.argv`, and return its exit code."""
+    # Read once, when NumPy is imported. Tasks bring their own threads.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         return app.main(sys.argv[1:], "blindalign", standalone_mode=False) or 0
     except click.exceptions.NoArgsIsHelpError as bare:
@@ -67,7 +70,7 @@ def dispatch() -> int:
         return 0
     except click.UsageError as mistake:
         path = mistake.ctx.command_path if mistake.ctx else "blindalign"
-        raise InputError(f"{mistake.format_message()}\nSee `{path} --help`.") from None
+        raise InputError(mistake.format_message(), f"See `{path} --help`.") from None
     except click.Abort:
         raise KeyboardInterrupt from None
     except SystemExit as ended:

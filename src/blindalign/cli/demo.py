@@ -10,15 +10,17 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import click
 
-from blindalign.cli import options as groups
-from blindalign.cli.commands import command, option
-from blindalign.cli.display import say
+from blindalign.cli.commands import command, flags
+from blindalign.cli.display import Display, say
 from blindalign.errors import InputError, PeerError
-from blindalign.settings import check_options
+from blindalign.options import checks
+from blindalign.options.declaring import Option, check_options
+from blindalign.options.protocol import ProtocolKeywords
+from blindalign.options.tables import ReportKeywords
 
 POPULATION, ROWS, SHOWN = 2000, 1000, 5
 #: Each party's key column, how it writes an address, and its other column.
@@ -29,15 +31,18 @@ SAMPLES: dict[str, tuple[str, Callable[[str], str], str]] = {
 }
 
 
+class _DemoKeywords(ProtocolKeywords, ReportKeywords, total=False):
+    out_dir: Annotated[str, Option("Output", checks.path, "DIR", "Keep the files in this new folder.")]
+
+
 @command(
-    groups.PROTOCOL,
-    option("Output", "out_dir", "DIR", "Keep the files in this new folder."),
-    groups.REPORT,
+    flags(_DemoKeywords, without=["force", "purpose"]),
     examples=["demo", "demo --protocol rsa --out-dir sample"],
 )
-def demo(**options: Any) -> None:
+def demo(progress: Display, **options: Any) -> None:
     """Align three sample tables as three processes."""
-    checked = check_options(options)
+    checked = check_options(_DemoKeywords, options)
+    progress.close()
     with ExitStack() as stack:
         folder = checked.get("out_dir") or Path(stack.enter_context(tempfile.TemporaryDirectory()))
         if folder.is_dir() and any(folder.iterdir()):

@@ -39,6 +39,10 @@ class Display(Progress):
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Stop showing progress, and leave the terminal clean for other text."""
         self._ended.set()
         with self._paused():
             if self._asking:

@@ -1,39 +1,53 @@
 """How invites leave a host's terminal and reach a guest's command."""
 
-import getpass
 import os
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any, TypeVar
 
 from blindalign.cli.display import Display
 from blindalign.errors import InputError
+from blindalign.options.declaring import options_of
+from blindalign.party.roles import Centre
+from blindalign.reports.files import Recording
 
-if TYPE_CHECKING:
-    from blindalign.net.lobby.host import Listener
+C = TypeVar("C", bound=Centre)
 
 LONGEST_INVITE_FILE = 4096
 
 
-def hand_out(listener: "Listener", display: Display, words: Sequence[str], invite_dir: Path | None = None) -> None:
-    """Write the invites now, or print each guest's line once this party's own table has opened.
+def open_centre(kind: type[C], options: dict[str, Any], guest_words: Callable[[], Sequence[str]]) -> C:
+    """Make a host or coordinator from a command's options, and take out of them those that it has used.
 
-    `words` is the guest's command between `blindalign` and the invite. Not for standing invites.
+    Each guest's line is printed once this party's own table has opened. `guest_words` then gives the guest's command
+    between `blindalign` and the invite.
     """
-    command = shlex.join(["blindalign", *words])
-    if invite_dir:
-        listener.write_invites(invite_dir)
-        lines = [f"Send each guest its file from {invite_dir}, to use with:", f"  {command} --invite-file FILE"]
+    display: Display = options.pop("progress")
+    with Recording(options, display, only_failure=True):
+        used = {name: options.pop(name) for name in options_of(kind.__init__) if name in options}
+        centre = kind(progress=display, **used)
+    display.when_opened = lambda: display.note(_handing_out(centre, used, guest_words))
+    return centre
+
+
+def _handing_out(centre: Centre, options: dict[str, Any], guest_words: Callable[[], Sequence[str]]) -> str:
+    if "standing" in options and "invite_dir" not in options:
+        return f"Serving standing invites at {centre.address} for {', '.join(centre.invites)}."
+    command = shlex.join(["blindalign", *guest_words()])
+    if "invite_dir" in options:
+        lines = [
+            f"Send each guest its file from {options['invite_dir']}, to use with:",
+            f"  {command} --invite-file FILE",
+        ]
     else:
-        width = max(map(len, listener.invites)) + 1
+        width = max(map(len, centre.invites)) + 1
         lines = ["Send each guest its own line:"]
-        lines += [f"  {name + ':':<{width}} {command} --invite {code}" for name, code in listener.invites.items()]
-    if listener.loopback:
-        lines.append(f"Only this machine can reach {listener.address}. For guests elsewhere, give --address HOST:PORT.")
-    display.when_opened = lambda: display.note("\n".join(lines))
+        lines += [f"  {name + ':':<{width}} {command} --invite {code}" for name, code in centre.invites.items()]
+    if centre.loopback:
+        lines.append(f"Only this machine can reach {centre.address}. For guests elsewhere, give --address HOST:PORT.")
+    return "\n".join(lines)
 
 
 def read_invite(invite: str | None, invite_file: str | os.PathLike[str] | None) -> str:
@@ -53,6 +67,10 @@ def read_invite(invite: str | None, invite_file: str | os.PathLike[str] | None) 
     if code := os.environ.get("BLINDALIGN_INVITE"):
         return code
     if sys.stdin.isatty():
+        import getpass
+
         with suppress(EOFError):
             return getpass.getpass("Paste your invite (it will not show): ")
-    raise InputError("This needs the invite from the host. Give --invite or --invite-file, or set BLINDALIGN_INVITE.")
+    raise InputError(
+        "This needs the invite from the host.", "Give --invite or --invite-file, or set BLINDALIGN_INVITE."
+    )

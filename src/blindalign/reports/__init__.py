@@ -1,6 +1,5 @@
 """What a run leaves for the record: JSON for programs and one HTML page for people."""
 
-from blindalign.reports.files import recording
 from blindalign.reports.report import Report
 
-__all__ = ["Report", "recording"]
+__all__ = ["Report"]

@@ -5,7 +5,7 @@ import re
 import traceback
 from pathlib import PurePath
 
-from blindalign.errors import Error, InputError
+from blindalign.errors import Error, InputError, spell
 
 INTERRUPTED = 130
 _SECRETS = (
@@ -21,7 +21,7 @@ def describe(error: BaseException) -> str:
     if isinstance(error, Error):
         return without_secrets(str(error))
     if isinstance(error, MemoryError):
-        return "This machine ran out of memory. Give a smaller --memory, so that more goes to --temp-dir."
+        return f"This machine ran out of memory. Give a smaller {spell('memory')}, so that more goes to disk."
     # Only the system's own words: a library's OSError has no number, and may quote a cell.
     if isinstance(error, OSError) and error.errno:
         place = f" ({error.filename})" if isinstance(error.filename, str | PurePath) else ""

@@ -165,8 +165,8 @@ def test_mistakes_found_before_dialling_leave_the_invite_good(tmp_path):
         ({"rounds": 3}, "no option rounds"),
     ]
     lead_mistakes = [
-        ({"model": "forest"}, "--model"),
-        ({"rounds": 0}, "--rounds"),
+        ({"model": "forest"}, "model="),
+        ({"rounds": 0}, "rounds="),
         ({"init": base("linear")}, "linear"),
     ]
 

@@ -6,15 +6,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from blindalign.errors import InputError
-from blindalign.net.lobby.base import Lobby
 from blindalign.net.session import Session
-from blindalign.options import EngineOptions
-from blindalign.progress import Progress
+from blindalign.party.participant import Participant
 from blindalign.reports import Report
 from blindalign.reports.amounts import counted
 from blindalign.storage import PendingFile
@@ -24,10 +22,9 @@ from blindalign.training.by_row.plan import TERMS, Declaration, Plan
 from blindalign.training.by_row.rounds import Follower, Leader
 from blindalign.training.by_row.scaling import MOST_ROWS, Scaling
 from blindalign.training.by_row.strategies import Averaging
+from blindalign.training.choices import model_of
 from blindalign.training.models.model import DEFAULT_CLASSES, MOST_FEATURES, Kind, Model
-
-if TYPE_CHECKING:
-    from blindalign.training.by_row.examples import Examples
+from blindalign.training.options import DEFAULT_ROUNDS
 
 
 @dataclass(frozen=True)
@@ -48,13 +45,15 @@ class Result:
         return bool(self.report.converged)
 
 
-@dataclass
 class Run:
-    lobby: Lobby
-    progress: Progress
-    report: Report
+    def __init__(self, party: Participant) -> None:
+        self.party, self.options, self.progress, self.report = party, party.options, party.progress, party.report
 
-    def lead_regression(self, kind: Kind, rounds: int, init: Model | None, out: PendingFile | None) -> Result:
+    def lead_regression(self) -> Result:
+        kind, rounds, init = self.options["model"], self.options.get("rounds", DEFAULT_ROUNDS), self._init()
+        if init:
+            check_base(init, kind)
+        out = self._model_file([])
         self._arrive()
         with self._meeting() as session:
             leader = Leader(session, self.progress, self.report)
@@ -64,15 +63,17 @@ class Run:
             weights = leader.train(regression.solver(kind, scaling, base), regression.loss_unit(kind, scaling))
             return self._deliver(session, plan, kind, scaling, weights, out)
 
-    def follow_regression(
-        self, examples: "Examples", init: Model | None, out: PendingFile | None, resources: EngineOptions
-    ) -> Result:
-        from blindalign.engines import open_engine
+    def follow_regression(self, table: Any) -> Result:
+        from blindalign.training.by_row.examples import Examples
 
-        with open_engine(resources, self.progress) as engine:
-            engine.check = self.lobby.check
-            self._arrive()
-            examples.read(engine, resources.memory, self.progress)
+        options = self.options
+        source = self.party.open_table(table, [options["label"]])
+        examples = Examples(source, options["label"], options.get("ignore", ()), options.get("classes"))
+        if init := self._init():
+            init.weights(examples.features)
+        out, engine = self._model_file(source.paths), self.party.open_engine()
+        self._arrive()
+        examples.read(engine, options.get("memory"), self.progress)
         self.report.rows = examples.rows
         width = len(examples.features) + 1
         with self._meeting() as session:
@@ -92,7 +93,8 @@ class Run:
             learner.set_scaling(scaling)
             return self._deliver(session, plan, plan.model, scaling, follower.train(learner), out)
 
-    def lead_learners(self, rounds: int, tolerance: float, init: tuple[np.ndarray, Shapes] | None) -> Result:
+    def lead_learners(self, tolerance: float, given: Any) -> Result:
+        rounds, init = self.options.get("rounds", DEFAULT_ROUNDS), None if given is None else flatten(given, "init")
         self._arrive()
         with self._meeting() as session:
             leader = Leader(session, self.progress, self.report)
@@ -101,10 +103,11 @@ class Run:
             assert base is not None
             scaling = leader.pool()
             final = leader.train(Averaging(base, tolerance))
-            session.commit()
+            self.party.commit()
             return Result(self.report, scaling, parameters=unflatten(final, plan.agreed.shapes))
 
-    def follow_learner(self, learner: Learner, init: tuple[np.ndarray, Shapes] | None, scale: Any) -> Result:
+    def follow_learner(self, learner: Learner, given: Any, scale: Any) -> Result:
+        init = None if given is None else flatten(given, "init")
         _, shapes = flatten(learner.get_parameters(), "What get_parameters() returns")
         base = _shaped(init, shapes) if init else None
         rows = self.report.rows = _rows_of(learner)
@@ -122,23 +125,24 @@ class Run:
                 learner.set_scaling(scaling)  # type: ignore[attr-defined]
             final = follower.train(learner)
             learner.set_parameters(unflatten(final.copy(), shapes))
-            session.commit()
+            self.party.commit()
             return Result(self.report, scaling, parameters=unflatten(final, shapes))
 
+    def _init(self) -> Model | None:
+        return model_of(self.options["init"]) if "init" in self.options else None
+
+    def _model_file(self, inputs: Sequence[object]) -> PendingFile | None:
+        options = self.options
+        return self.party.enter(
+            model_file(options.get("out"), options.get("force", False), [*inputs, options.get("init")])
+        )
+
     def _arrive(self) -> None:
-        self.report.terms = dict(TERMS)
-        self.lobby.arrive(TERMS)
-        self.progress.table_opened()
+        self.party.arrive(TERMS)
 
     @contextmanager
     def _meeting(self) -> Iterator[Session]:
-        session = self.lobby.start(None)
-        self.report.party, self.report.fingerprint = session.me, session.fingerprint
-        self.report.parties = [{"name": party.name, "keys": None} for party in session.parties]
-        try:
-            yield session
-        finally:
-            self.report.bytes_sent, self.report.bytes_received = session.bytes_sent, session.bytes_received
+        yield self.party.meet()
         if not self.report.converged:
             text = f"Training did not converge within its limit of {counted(len(self.report.losses), 'round')}."
             warnings.warn(text, RuntimeWarning, stacklevel=1)
@@ -164,9 +168,7 @@ class Run:
         if out:
             out.write(model.to_json())
             out.sync()
-        session.commit()
-        if out:
-            out.publish()
+        self.party.commit([out] if out else [])
         return Result(self.report, scaling, model=model)
 
 

@@ -2,8 +2,14 @@ from pathlib import Path
 
 import pytest
 
-from blindalign import InputError, inspect, options
-from blindalign.settings import check_options, names_of
+from blindalign import InputError, inspect
+from blindalign.alignment.api import HostKeywords
+from blindalign.alignment.offline import PrepareKeywords
+from blindalign.options import declaring
+
+
+def check_options(given):
+    return declaring.check_options(PrepareKeywords if "lookups" in given else HostKeywords, given)
 
 
 @pytest.mark.parametrize(
@@ -42,9 +48,9 @@ def test_text_and_python_values_mean_the_same(name, given, value):
         ("confirm", [True]),
     ],
 )
-def test_a_bad_value_is_refused_by_its_flag_without_being_repeated(name, values):
+def test_a_bad_value_is_refused_by_its_keyword_without_being_repeated(name, values):
     for value in values:
-        with pytest.raises(InputError, match=f"^--{name.replace('_', '-')} must be") as refusal:
+        with pytest.raises(InputError, match=f"^{name}= must be") as refusal:
             check_options({name: value})
         assert "CANARY" not in str(refusal.value)
 
@@ -54,16 +60,11 @@ def test_a_mistyped_name_gets_a_suggestion():
         check_options({"duplicate": "keep"})
 
 
-def test_every_option_of_a_job_has_a_check():
-    groups = [group for name, group in vars(options).items() if name.endswith("Options")]
-    assert check_options(dict.fromkeys(names_of(*groups))) == {}
-
-
 def test_a_mistyped_key_is_answered_with_what_was_probably_meant(tmp_path):
     (tmp_path / "a.csv").write_text("id,n,m\nk,1,2\n")
     with pytest.raises(InputError, match="the kinds are exact, nocase"):
-        inspect(tmp_path / "a.csv", "id:email")
-    with pytest.raises(InputError, match="repeat --key"):
+        inspect(tmp_path / "a.csv", "id:mail")
+    with pytest.raises(InputError, match="several columns"):
         inspect(tmp_path / "a.csv", "id,n")
     with pytest.raises(InputError) as refusal:
         inspect(tmp_path / "a.csv", "email")
