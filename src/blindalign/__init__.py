@@ -6,6 +6,7 @@ Names load on first use, so that importing the package costs next to nothing.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from blindalign import forks as forks  # It must see the fork happen.
 from blindalign.errors import Error, InputError, PeerError
 from blindalign.version import __version__
 

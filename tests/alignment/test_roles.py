@@ -129,7 +129,25 @@ def test_an_interrupt_reaches_the_caller_and_is_reported(tmp_path):
             if name == "waiting":
                 raise KeyboardInterrupt
 
-    host = blindalign.Host(progress=Impatient())
-    with pytest.raises(KeyboardInterrupt):
+    with blindalign.Host(progress=Impatient()) as host, pytest.raises(KeyboardInterrupt):
         host.align(["a"], out=tmp_path / "out.csv", report=tmp_path / "r.json")
     assert [json.loads(path.read_text())["status"] for path in tmp_path.iterdir()] == ["interrupted"]
+
+
+def test_an_interrupted_host_serves_the_same_invite_again(pool):
+    class Impatient(blindalign.Progress):
+        interrupts = 1
+
+        def roster(self, parties, fingerprint):
+            if self.interrupts:
+                self.interrupts -= 1
+                raise KeyboardInterrupt
+
+    with blindalign.Host(progress=Impatient()) as host:
+        invite = host.invites["guest"]
+        first = pool.submit(blindalign.join, invite, ["a", "b"])
+        with pytest.raises(KeyboardInterrupt):
+            host.align(["b", "c"])
+        assert isinstance(first.exception(), blindalign.PeerError)
+        second = pool.submit(blindalign.join, invite, ["a", "b"])
+        assert (list(host.align(["b", "c"]).rows), list(second.result().rows)) == ([0], [1])

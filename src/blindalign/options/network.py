@@ -21,7 +21,7 @@ class WaitingKeywords(TypedDict, total=False):
     ]
     wait: Annotated[
         float | None,
-        Option("Network", checks.seconds, "SECONDS", "How long to wait for the others to arrive or to progress.", 3600),
+        Option("Network", checks.seconds, "SECONDS", "How long the others may take to arrive, or to progress.", 3600),
     ]
     timeout: Annotated[
         float | None, Option("Network", checks.seconds, "SECONDS", "How long to wait for a silent peer.", 60)

@@ -103,7 +103,9 @@ class Participant(Worker):
         session = self.session = self.lobby.start(keys, offer)
         self._stack.callback(self._record_traffic)
         self.report.fingerprint = session.fingerprint
-        self.report.parties = [{"name": party.name, "keys": party.keys} for party in session.parties]
+        self.report.parties = [
+            {"name": party.name, "keys": party.keys, "address": party.address} for party in session.parties
+        ]
         return session
 
     def commit(self, outputs: Sequence[Any] = ()) -> None:

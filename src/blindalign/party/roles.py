@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from blindalign.errors import InputError, spell
+from blindalign.forks import refuse_unsafe_fork
 from blindalign.options import NetworkOptions
 from blindalign.options.declaring import Checked, check_options, options_of
 from blindalign.options.network import ListeningKeywords, NetworkKeywords
@@ -21,6 +22,7 @@ Given = Mapping[str, Any]
 @contextmanager
 def alone(call: Callable[..., Any], given: Given, progress: Progress | None, *inputs: object) -> Iterator[Worker]:
     """The Worker for a public `call` that meets nobody. No report may replace one of the `inputs`."""
+    refuse_unsafe_fork()
     progress = progress or Progress()
     with (
         Recording(given, progress, inputs) as recording,
@@ -37,6 +39,7 @@ def visiting(
     from blindalign.net.invites.invite import Invite
     from blindalign.net.lobby.guest import Dialer
 
+    refuse_unsafe_fork()
     progress = progress or Progress()
     with Recording(given, progress, inputs) as recording:
         checked = check_options(call, given)
@@ -69,6 +72,8 @@ def listen(checked: Checked, progress: Progress, *, coordinator: bool) -> "Liste
 class Centre:
     """The base of every host and coordinator. It listens from the moment it is made, and serves one run.
 
+    A run that fails or is interrupted does not count: its method can be called again, with the same invites.
+
     A subclass declares its keywords on `__init__`, and writes each job as a method around `_serving`.
     """
 
@@ -76,6 +81,7 @@ class Centre:
     _coordinator: ClassVar[bool] = False
 
     def __init__(self, guests: Any, address: str | None, progress: Progress | None, options: Given) -> None:
+        refuse_unsafe_fork()
         given = {"guest": guests, "address": address, **options}
         self._progress = progress or Progress()
         self._ended = self._succeeded = False
@@ -133,11 +139,13 @@ class Centre:
             try:
                 with party:
                     yield party
-                self._succeeded = True
-            finally:
-                # Until then, a mistake can be put right with the same invites.
-                if party.has_arrived:
-                    self.close()
+            except BaseException:
+                # The port and the invites stay good for another try.
+                if party.has_arrived and not self._ended:
+                    self._listener = self._listener.renewed()
+                raise
+            self._succeeded = True
+            self.close()
 
     def _withdraw_invites(self) -> None:
         from blindalign.net.invites.invite import invite_path
