@@ -4,6 +4,8 @@ import threading
 import time
 from collections.abc import Sequence
 
+_TELLING_SECONDS = 2
+
 
 class Progress:
     """The current phase, the amount done, and the time that each phase took. Safe to call from any thread."""
@@ -34,6 +36,13 @@ class Progress:
 
     def waiting_for(self, names: Sequence[str]) -> None:
         self.awaited = tuple(names)
+
+    def seconds_left(self) -> int | None:
+        """An estimate for this phase, from its pace so far. None while that says too little."""
+        spent = time.perf_counter() - self._since
+        if not (self.total and self.done) or spent < _TELLING_SECONDS:
+            return None
+        return max(0, round(spent * (self.total - self.done) / self.done))
 
     def seconds_by_phase(self) -> dict[str, float]:
         return {**self._seconds, self.name: self._seconds.get(self.name, 0) + time.perf_counter() - self._since}

@@ -49,3 +49,14 @@ def test_a_terminal_gets_a_hidden_prompt_and_a_bar(parties):
         os.close(screen)
     assert invite.encode() not in seen
     assert seen.rfind(b"\x1b[?25h") > seen.rfind(b"\x1b[?25l"), "the cursor stayed hidden"
+
+
+def test_the_time_left_follows_from_the_pace_so_far(monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr("blindalign.progress.time.perf_counter", lambda: now[0])
+    shown = display.Display()
+    shown.phase("training", 12, "passes")
+    shown.advance(3)
+    assert shown.status() == "Training: 3 of 12 passes"
+    now[0] = 30.0
+    assert shown.status() == "Training: 3 of 12 passes, about 1 min 30 s left"

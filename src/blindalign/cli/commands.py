@@ -55,6 +55,11 @@ class Command(click.Command):
             given["confirm"] = display.confirm
         with Recording(given, display, self._inputs(given), only_failure=True):
             self._check(given)
+            if given.get("table") == "-" and "confirm" in given:
+                raise InputError(
+                    "The table is on standard input, where --confirm would read your answer.",
+                    "Give the table as a named pipe, such as <(psql ...).",
+                )
             if "invite_file" in ctx.params:
                 given["invite"] = read_invite(given.get("invite"), given.pop("invite_file", None))
         assert self.callback

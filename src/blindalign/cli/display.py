@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from blindalign.errors import InputError
 from blindalign.progress import Progress
-from blindalign.reports.amounts import counted, size
+from blindalign.reports.amounts import counted, duration, size
 
 LINE_SECONDS = 5.0
 BAR_SECONDS = 0.1
@@ -69,7 +69,7 @@ class Display(Progress):
         answer = sys.stdin.readline()
         self._asking = False
         if not answer:
-            raise InputError("--confirm got no answer. Run it on a terminal, or leave it out.")
+            raise InputError("--confirm got no answer.", "Run it on a terminal, or leave it out.")
         return answer.strip().lower() in ("y", "yes")
 
     def status(self) -> str:
@@ -81,6 +81,8 @@ class Display(Progress):
                 text += f": {' of '.join(map(size, amounts))}"
             else:
                 text += f": {' of '.join(f'{amount:,}' for amount in amounts)} {self.unit}".rstrip()
+        if left := self.seconds_left():
+            text += f", about {duration(left)} left"
         if not (awaited := ", ".join(self.awaited)):
             return text
         return f"Waiting for {awaited}" if text == "Waiting" else f"{text} (waiting for {awaited})"

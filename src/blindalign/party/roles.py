@@ -72,7 +72,7 @@ def listen(checked: Checked, progress: Progress, *, coordinator: bool) -> "Liste
 class Centre:
     """The base of every host and coordinator. It listens from the moment it is made, and serves one run.
 
-    A run that fails or is interrupted does not count: its method can be called again, with the same invites.
+    After an interrupt, or a mistake that is found before the guests are let in, the same invites serve another try.
 
     A subclass declares its keywords on `__init__`, and writes each job as a method around `_serving`.
     """
@@ -139,13 +139,14 @@ class Centre:
             try:
                 with party:
                     yield party
-            except BaseException:
-                # The port and the invites stay good for another try.
+                self._succeeded = True
+            except KeyboardInterrupt:
                 if party.has_arrived and not self._ended:
-                    self._listener = self._listener.renewed()
+                    self._listener, party.has_arrived = self._listener.renewed(), False
                 raise
-            self._succeeded = True
-            self.close()
+            finally:
+                if party.has_arrived:
+                    self.close()
 
     def _withdraw_invites(self) -> None:
         from blindalign.net.invites.invite import invite_path

@@ -23,6 +23,8 @@ class Report(Mapping[str, Any]):
     party: str | None = None
     protocol: str | None = None
     reveal: str | None = None
+    #: The technique, in plain words.
+    method: str | None = None
     terms: dict[str, str] = field(default_factory=dict)
     fingerprint: str | None = None
     parties: list[dict[str, Any]] = field(default_factory=list)
@@ -41,7 +43,7 @@ class Report(Mapping[str, Any]):
     losses: list[float] = field(default_factory=list)
     converged: bool | None = None
     purpose: str | None = None
-    #: Each key column's `name` and `rule`.
+    #: Each key column's `name`, `kind` and `rule`.
     key_columns: list[dict[str, str]] = field(default_factory=list)
     #: Each one's `name`, `bytes` and `sha256`, and where it is not one file, what was `hashed`.
     inputs: list[dict[str, Any]] = field(default_factory=list)

@@ -40,3 +40,28 @@ def loss_curve(losses: Sequence[float]) -> str:
     parts.append(f'<polyline points="{" ".join(f"{x(number)},{y(loss)}" for number, loss in finite)}"/>')
     parts.extend(f'<circle cx="{x(number)}" cy="{y(loss)}" r="3.5"/>' for number, loss in finite[-1:])
     return f'<svg viewBox="0 0 720 260" role="img" aria-label="The loss of each round">{"".join(parts)}</svg>'
+
+
+def roc_curves(joint: Sequence[Sequence[float]], alone: Sequence[Sequence[float]]) -> str:
+    """The ROC curves of the joint model and of this party's own, each as [false, true positive rate] points."""
+    left, top, side = 60, 12, 340
+
+    def x(rate: float) -> float:
+        return round(left + side * rate, 1)
+
+    def y(rate: float) -> float:
+        return round(top + side * (1 - rate), 1)
+
+    parts = [f'<line x1="{x(0)}" y1="{y(0)}" x2="{x(1)}" y2="{y(1)}"/>']
+    for rate in (0, 0.25, 0.5, 0.75, 1):
+        parts.append(f'<line x1="{x(0)}" x2="{x(1)}" y1="{y(rate)}" y2="{y(rate)}"/>')
+        parts.append(f'<text x="{left - 8}" y="{y(rate) + 4}" text-anchor="end">{rate:.0%}</text>')
+        parts.append(f'<text x="{x(rate)}" y="{y(0) + 20}" text-anchor="middle">{rate:.0%}</text>')
+    parts.append(f'<text x="{x(0.5)}" y="{y(0) + 42}" text-anchor="middle">Negatives flagged</text>')
+    parts.append(f'<text transform="translate(12 {y(0.5)}) rotate(-90)" text-anchor="middle">Positives found</text>')
+    for style, points, label, height in (("joint", joint, "Together", 0.16), ("alone", alone, "Alone", 0.08)):
+        if points:
+            parts.append(f'<polyline class="{style}" points="{" ".join(f"{x(a)},{y(b)}" for a, b in points)}"/>')
+            parts.append(f'<path class="sample {style}" d="M{x(0.64)} {y(height)}h32"/>')
+            parts.append(f'<text x="{x(0.77)}" y="{y(height) + 4}">{label}</text>')
+    return f'<svg class="roc" viewBox="0 0 425 402" role="img" aria-label="ROC curves">{"".join(parts)}</svg>'
