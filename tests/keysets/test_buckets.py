@@ -5,7 +5,7 @@ import pytest
 from support.protocols import key_set, random_digests
 
 from blindalign.engines import LocalEngine
-from blindalign.keysets.buckets import MEAN_KEYS, bound_for, bucket_count, fill_buckets
+from blindalign.keysets.buckets import MEAN_KEYS, Layout, bound_for, bucket_count, fill_buckets
 
 
 def test_the_bucket_count_is_the_least_power_of_two():
@@ -29,7 +29,7 @@ def test_buckets_hold_their_keys_and_fresh_dummies_whatever_the_shards(shard_row
     digests = random_digests(np.random.default_rng(1), 500)
     with LocalEngine() as engine:
         engine.shard_rows = shard_rows
-        refs = fill_buckets(engine, key_set(engine, digests), 8, lambda index: bytes([index]) * 16)
+        refs = fill_buckets(engine, key_set(engine, digests), Layout.of(500, 8), lambda index: bytes([index]) * 16)
         buckets = list(map(engine.get, refs))
     for index, bucket in enumerate(buckets):
         assert len(bucket.digests) == bound_for(500, 8)

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from blindalign.keysets import buckets
-from blindalign.protocols import count as counting
-from blindalign.protocols import lists
 from blindalign.protocols.oprf import blind
+from blindalign.protocols.steps import lists
+from blindalign.protocols.two_party import count
 
 
 @pytest.fixture
@@ -17,5 +17,5 @@ def small_buckets(monkeypatch):
     """Several buckets, chunks and messages from a few hundred keys."""
     monkeypatch.setattr(buckets, "MEAN_KEYS", 64)
     monkeypatch.setattr(blind, "CHUNK", 48)
-    monkeypatch.setattr(counting, "CHUNK", 48)
+    monkeypatch.setattr(count, "CHUNK", 48)
     monkeypatch.setattr(lists, "_MESSAGE_VALUES", 16)

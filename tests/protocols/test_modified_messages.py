@@ -1,14 +1,16 @@
 """A wrong message ends the run with an error for all. It never gives a wrong result."""
 
+from concurrent.futures import Future
+
 import numpy as np
 import pytest
 from support.protocols import MODES, Mode, intersection, overlapping, play, random_digests
 
-from blindalign.crypto import bloom
+from blindalign.crypto.bloom import Shape
 from blindalign.errors import PeerError
-from blindalign.protocols import bloom as coordinated
-from blindalign.protocols import confirmation
-from blindalign.protocols.two_party import vole as sorted_values
+from blindalign.protocols import bloom, matching
+from blindalign.protocols.steps import confirmation
+from blindalign.protocols.two_party import vole
 
 
 def replacing(kind, change):
@@ -39,8 +41,8 @@ CASES = [
     (VOLE, "bitmap", filled(255), "could not be confirmed"),
     (VOLE, "claim", flipped, "could not be confirmed"),
     (VOLE, "verdict", filled(2), "could not be confirmed"),
-    (RSA, "modulus", lambda data: b"\0" + data[1:], "p0's RSA key does not have the agreed 2048 bits"),
-    (RSA, "modulus", filled(255), "p0's RSA modulus has a small factor"),
+    (RSA, "modulus", lambda data: b"\0" + data[1:], "p0 sent an RSA key that does not have the agreed 2048 bits"),
+    (RSA, "modulus", filled(255), "p0 sent an RSA modulus that has a small factor"),
     (RSA, "roots", flipped, "p0 could not prove"),
     (RSA, "questions", filled(255), "p1 sent an RSA value that is out of range"),
     (RSA, "answers", flipped, "p0 sent a wrong RSA signature"),
@@ -56,7 +58,7 @@ CASES = [
     (COUNT, "number", filled(0), "could not be confirmed"),
     (BLOOM, "group key", lambda data: data[1:] + data[:1], "was altered"),
     (BLOOM, "filter", filled(255), "p1 sent a Bloom filter with too many bits"),
-    (BLOOM, "voucher", filled(0), "could not be confirmed"),
+    (BLOOM, "vouchers", filled(0), "could not be confirmed"),
     (BLOOM, "list", flipped, "could not be confirmed"),
     (Mode("vole", 3), "list", flipped, "could not be confirmed"),
     (Mode("vole", 3), "list", lambda data: data[:16] * 2 + data[32:], "could not be confirmed"),
@@ -88,9 +90,9 @@ def test_random_damage_never_gives_parties_different_or_invented_keys(mode):
             assert results[-1] <= (len(intersection(sets)) if mode.reveal == "count" else intersection(sets))
 
 
-def test_a_guest_that_claims_every_match_is_told_nothing(rng):
+def test_a_guest_that_claims_matches_that_it_lacks_is_told_nothing(rng):
     sets = overlapping(rng, [50, 30, 30], 10)
-    outcome = play(Mode("vole", 3, "pairwise"), sets, replacing("bitmap", filled(255)))
+    outcome = play(Mode("vole", 3, "pairwise"), sets, replacing("bitmap", filled(0x55)))
     assert_stops(outcome, "could not be confirmed")
     assert not outcome.of_kind("list")
 
@@ -100,11 +102,9 @@ def test_a_coordinator_cannot_make_a_party_accept_too_many_keys(monkeypatch, rng
         channel = run.channel(claimant)
         channel.receive("claim", 32)
         channel.send("verdict", b"\1")
-        own = channel.receive("voucher", 32)
-        for _ in run.guests:
-            channel.send("voucher", own)
+        channel.send("vouchers", channel.receive("vouchers", 32))
 
-    monkeypatch.setattr(coordinated, "_survivors", lambda candidates, passed: (candidates, len(candidates)))
+    monkeypatch.setattr(bloom, "_survivors", lambda candidates, passed: (candidates, len(candidates)))
     monkeypatch.setattr(confirmation, "relay", say_yes_for_the_other)
     results = play(BLOOM, overlapping(rng, [30, 40], 5)).results
     assert "could not be confirmed with p1" in str(results["p0"])
@@ -120,6 +120,36 @@ def test_announcing_a_held_or_a_missing_digest_looks_the_same_until_the_verdict(
 
 @pytest.mark.parametrize("mode", [VOLE, RSA, ECDH, BLOOM], ids=str)
 def test_a_forced_false_match_is_an_error(mode, monkeypatch, rng):
-    monkeypatch.setattr(sorted_values, "SECURITY_BITS", -6)
-    monkeypatch.setattr(bloom, "shape_for", lambda capacity, lookups: bloom.Shape(4 * 8 * (capacity // 16), 4))
+    monkeypatch.setattr(vole, "SECURITY_BITS", -6)
+    monkeypatch.setattr(
+        "blindalign.crypto.bloom.shape_for", lambda capacity, lookups: Shape(4 * 8 * (capacity // 16), 4)
+    )
     assert_stops(play(mode, overlapping(rng, [8000 if mode == VOLE else 300] * 2, 10)), "could not be confirmed")
+
+
+@pytest.mark.parametrize(
+    "mode", [mode for mode in MODES if mode.parties == 3 and mode.protocol in ("vole", "ecdh")], ids=str
+)
+def test_a_host_cannot_give_two_guests_different_results(mode, monkeypatch, rng):
+    """It drops a common key from one guest's list, and claims to each guest the result that this guest has."""
+    sets, heard, check = overlapping(rng, [30] * 3, 10), {"p1": Future(), "p2": Future()}, confirmation.check
+
+    def shorten(message):
+        if (message.sender, message.receiver) == ("p0", "p2") and message.kind in ("counts", "list"):
+            return (9).to_bytes(8, "little") if message.kind == "counts" else message.data[:-16]
+
+    def settle(run, receipt):
+        if run.me == "p0":
+            for guest, result in heard.items():
+                confirmation.claim(run, [guest], result.result())
+        else:
+            heard[run.me].set_result(receipt)
+            check(run, "p0", receipt)
+
+    monkeypatch.setattr(confirmation, "settle_with_centre", settle)
+    assert_stops(play(mode, sets, shorten), "The result from p0 could not be confirmed with")
+
+    heard.update(p1=Future(), p2=Future())
+    monkeypatch.setattr(matching, "vouch", lambda *_: None)
+    unvouched = play(mode, sets, shorten).results
+    assert (len(unvouched["p1"]), len(unvouched["p2"])) == (10, 9)

@@ -12,7 +12,8 @@ import pytest
 from blindalign.crypto.bloom import Shape
 from blindalign.errors import InputError, PeerError
 from blindalign.protocols.prepared import folder as prepared_folder
-from blindalign.protocols.prepared.folder import COUNTER, FILTERS, MANIFEST, VALUES, FilterCache, Prepared
+from blindalign.protocols.prepared.cache import FilterCache
+from blindalign.protocols.prepared.folder import COUNTER, FILTERS, MANIFEST, VALUES, Prepared
 
 SHAPE, BOUND, BUCKETS = Shape(bits=640, hashes=4), 5, 4
 SECRET = b"the holder's own key"
@@ -97,7 +98,7 @@ def test_a_failed_preparation_leaves_the_old_folder_and_nothing_else(folder):
 
 def test_force_replaces_a_prepared_folder_even_if_damaged(folder):
     Prepared.open(folder).spend(100)
-    with pytest.raises(InputError, match="--force"):
+    with pytest.raises(InputError, match="force"):
         prepare(folder)
     (folder / MANIFEST).unlink()
     prepare(folder, True, random_buckets(1))
@@ -133,19 +134,19 @@ def test_any_damage_says_to_prepare_again(folder, name):
             (folder / name).unlink()
         else:
             (folder / name).write_bytes(damaged)
-        with pytest.raises(InputError, match="prepare again") as caught:
+        with pytest.raises(InputError, match="[Pp]repare again") as caught:
             read_everything(folder)
         assert caught.value.__context__ is None
 
 
 def test_a_later_format_is_told_from_damage(folder):
     (folder / MANIFEST).write_text('{"format": 2, "new": true}')
-    with pytest.raises(InputError, match=r"later format.*prepare again"):
+    with pytest.raises(InputError, match=r"later format.*\n.*prepare again"):
         Prepared.open(folder)
 
 
 def test_a_missing_folder_says_how_to_make_one(tmp_path):
-    with pytest.raises(InputError, match="blindalign prepare"):
+    with pytest.raises(InputError, match=r"blindalign.prepare"):
         Prepared.open(tmp_path / "absent")
 
 
@@ -232,7 +233,7 @@ def test_a_filter_that_does_not_match_its_hash_is_not_kept(tmp_path, sent, annou
 
 
 def test_a_cache_keeps_the_filters_used_last_and_leaves_other_files_alone(tmp_path, monkeypatch):
-    monkeypatch.setattr(prepared_folder, "CACHED_FILTERS", 2)
+    monkeypatch.setattr("blindalign.protocols.prepared.cache.CACHED_FILTERS", 2)
     cache = FilterCache(tmp_path)
     (tmp_path / "mine.filter").touch()
     for seed in range(5):

@@ -13,7 +13,8 @@ from blindalign.crypto.vole import linear, oprf, planes
 from blindalign.errors import InputError, PeerError
 from blindalign.kernels import sorting
 from blindalign.keysets import buckets
-from blindalign.protocols.context import Run
+from blindalign.protocols import bloom
+from blindalign.protocols.context import Scope
 from blindalign.protocols.oprf import schemes
 
 pytestmark = pytest.mark.usefixtures("small_buckets")
@@ -67,11 +68,11 @@ def assert_fresh_masks(monkeypatch, rng):
     streams, words, ask = [], [], oprf.ask
 
     def spy(*args):
-        corrections, (p, t) = ask(*args)
+        corrections, (p, t), values = ask(*args)
         codewords = linear.apply(linear.byte_tables(linear.bch_generator()), p[:, 0])
         streams.append((corrections ^ planes.from_words(codewords)).reshape(-1, 2))
         words.append(p[:, :1])
-        return corrections, (p, t)
+        return corrections, (p, t), values
 
     monkeypatch.setattr(oprf, "ask", spy)
     sets = overlapping(rng, [140] * 3, 50)
@@ -94,8 +95,8 @@ def test_that_fails_with_the_bucket_in_the_counters_low_bytes(monkeypatch, rng):
 
 
 def test_that_fails_when_guests_share_the_extra_words(monkeypatch, rng):
-    seed = Run.seed
-    monkeypatch.setattr(Run, "seed", lambda run, use, *parts: seed(run, use, *(parts[1:] if use == "P" else parts)))
+    seed = Scope.seed
+    monkeypatch.setattr(Scope, "seed", lambda run, use, *parts: seed(run, use, *(parts[1:] if use == "P" else parts)))
     with pytest.raises(AssertionError, match="extra words"):
         assert_fresh_masks(monkeypatch, rng)
 
@@ -120,7 +121,7 @@ def test_that_fails_when_free_words_are_zero(monkeypatch, rng):
 
 
 def assert_even_filters(mode, rng):
-    filters = recorded(mode, crowded(rng, [1000 if mode.prepared else 250, 260], 40)).of_kind("filter")
+    filters = recorded(mode, crowded(rng, [1000 if mode.prepared else 250, 256], 40)).of_kind("filter")
     fills = [int(np.bitwise_count(np.frombuffer(message.data, np.uint8)).sum()) for message in filters]
     assert len(fills) > 3
     assert max(fills) < 1.1 * min(fills), "fill"
@@ -148,12 +149,12 @@ def test_that_fails_without_the_dummies(mode, monkeypatch, rng):
         assert_even_filters(mode, rng)
 
 
-def test_an_overflowing_bucket_stops_the_run_before_any_message(rng):
+def test_an_overflowing_bucket_stops_the_run_before_any_bucket_is_sent(rng):
     sets = overlapping(rng, [300, 300], 0)
     sets[1][:, 1] |= np.uint64(7 << 61)
     outcome = play(Mode("vole", 2), sets)
     assert isinstance(outcome.results["p1"], InputError)
-    assert not [message for message in outcome.messages if message.sender == "p1"]
+    assert not [message for message in outcome.messages if message.sender == "p1" and message.stream >= 0]
 
 
 def assert_altered_planes_get_no_answer(parties, rng):
@@ -224,7 +225,7 @@ def test_under_count_an_answers_position_says_nothing_of_its_questions(rng):
         np.frombuffer(b"".join(message.data for message in outcome.of_kind(kind)), np.uint8).reshape(-1, 32)
         for kind in ("questions", "answers")
     )
-    host = outcome.runs["p0"]
+    host = outcome.passes["p0"][0]
     true_answers = schemes.new_key(host.options, host.seed("key")).answer(questions)
     # The order follows from the set of answers alone, across all messages.
     assert np.array_equal(answers.view(np.uint64), sorting.sort(true_answers.view(np.uint64), 1))
@@ -244,7 +245,8 @@ def test_a_questions_position_says_nothing_of_its_keys_rank(parties, rng):
         np.frombuffer(b"".join(m.data for m in sorted(sent, key=lambda m: m.stream)), "u1").reshape(-1, 32)
     )
     ranked = sorting.sort(sets[int(first.sender[1:])], 1)
-    blinded, _ = schemes.meet(outcome.runs[first.sender], first.receiver).blind(ranked, b"")
+    (pass_,) = outcome.passes[first.sender]
+    blinded, _ = schemes.meet(pass_, first.receiver)(pass_).blind(ranked, b"")
     assert abs(np.corrcoef(list(map(questions.index, split(blinded))), range(60))[0, 1]) < 0.7
 
 
@@ -256,15 +258,17 @@ def test_matched_values_return_in_an_order_that_tells_nothing(rng):
 
 
 @pytest.mark.parametrize("reveal", ["common", "count"])
-def test_the_coordinator_sees_no_digest_or_key_and_hands_out_no_filter(reveal, rng):
+def test_the_coordinator_sees_no_digest_or_key_and_hands_out_no_filter(reveal, monkeypatch, rng):
+    keys, agree = [], bloom._agree_on_key
+    monkeypatch.setattr(bloom, "_agree_on_key", lambda run: keys.append(agree(run)) or keys[-1])
     sets = overlapping(rng, [150, 140, 160], 40, shared=20)
     outcome = recorded(Mode("bloom", 3, reveal), sets)
     inward = [message for message in outcome.messages if message.receiver == COORDINATOR]
     outward = [message for message in outcome.messages if message.sender == COORDINATOR]
     assert not holds_word(inward, set.union(*map(as_set, sets)))
-    assert not any(outcome.runs["p0"].seed("group key") in message.data for message in inward)
+    assert not any(key in message.data for key in keys for message in inward)
     result = {"number"} if reveal == "count" else {"counts", "list"}
-    assert {message.kind for message in outward} == {"group key", "claim", "verdict", "voucher", *result}
+    assert {message.kind for message in outward} == {"group key", "claim", "verdict", "vouchers", *result}
     assert sum(len(message.data) for message in outward) < 3 * (40 * 16 + 256)
     for message in outcome.of_kind("candidates"):
         tags = np.frombuffer(message.data, np.uint64)[1::2]

@@ -9,7 +9,7 @@ from support.protocols import MODES, Mode, assert_right, overlapping, play, prep
 from blindalign.engines import LocalEngine
 from blindalign.errors import InputError
 from blindalign.keysets import buckets
-from blindalign.protocols import zero_sharing
+from blindalign.protocols.steps import zero_sharing
 
 
 def agrees(mode, sets, **how):
@@ -50,7 +50,7 @@ def test_many_parties_where_each_guest_alone_lacks_some_keys(protocol, parties, 
 def test_both_sides_of_the_real_bucket_boundary(extra, rng):
     size = buckets.MEAN_KEYS + extra
     outcome = agrees(Mode("vole", 2), overlapping(rng, [size, size], size - 5))
-    assert outcome.runs["p0"].bucket_count == 1 + extra
+    assert outcome.passes["p0"][0].bucket_count == 1 + extra
 
 
 def test_shares_wider_than_a_word(rng, monkeypatch):

@@ -1,7 +1,6 @@
 """Every party of a protocol in one process, on digests, with all messages recorded."""
 
 import tempfile
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,12 +9,11 @@ from support.memory import run_together
 
 from blindalign.engines import LocalEngine
 from blindalign.keysets.distinct import distinct_keys
-from blindalign.keysets.matches import mark_rows
 from blindalign.options import EngineOptions, ProtocolOptions
 from blindalign.progress import Progress
-from blindalign.protocols.context import Run
-from blindalign.protocols.determine import determine
-from blindalign.protocols.prepared import building as preparing
+from blindalign.protocols.context import Pass
+from blindalign.protocols.matching import Matching
+from blindalign.protocols.prepared import building
 from blindalign.protocols.prepared.folder import Prepared
 
 COORDINATOR = "coordinator"
@@ -56,7 +54,8 @@ class Outcome:
     #: For each party, the set of its digests that matched, or their number, or what it raised.
     results: dict = field(default_factory=dict)
     messages: list[Message] = field(default_factory=list)
-    runs: dict[str, Run] = field(default_factory=dict)
+    #: Each party's passes, as far as it came.
+    passes: dict[str, list[Pass]] = field(default_factory=dict)
 
     def of_kind(self, kind):
         return [message for message in self.messages if message.kind == kind]
@@ -88,40 +87,59 @@ def key_set(engine, digests):
 
 def prepare(digests, protocol, folder, lookups=10**6):
     with LocalEngine() as engine:
-        preparing.prepare(
+        building.prepare(
             engine, key_set(engine, digests), ProtocolOptions(protocol), {}, lookups, folder, False, Progress()
         )
     return Prepared.open(folder)
 
 
-def play(mode, sets, alter: Callable[[Message], bytes | None] | None = None, prepared=None, cache=None, engine=None):
-    """The parties are p0, p1 and so on. p0 hosts, unless there is a coordinator."""
+def play(mode, sets, alter=None, prepared=None, cache=None, engine=None, sizes=None):
+    """One pass. The parties are p0, p1 and so on, and p0 hosts unless there is a coordinator."""
     if mode.prepared and prepared is None:
         with tempfile.TemporaryDirectory() as folder:
-            return play(mode, sets, alter, prepare(sets[0], mode.protocol, Path(folder) / "set"), cache, engine)
-    tables = ({COORDINATOR: None} if mode.protocol == "bloom" else {}) | {f"p{i}": own for i, own in enumerate(sets)}
+            return play(mode, sets, alter, prepare(sets[0], mode.protocol, Path(folder) / "set"), cache, engine, sizes)
+    outcome = play_passes(mode, [sets], sizes or list(map(len, sets)), alter, prepared, cache, engine)
+    outcome.results = {name: got[0] if isinstance(got, list) else got for name, got in outcome.results.items()}
+    return outcome
+
+
+def play_passes(mode, passes, sizes, alter=None, prepared=None, cache=None, engine=None):
+    """`passes` has every party's set for each pass, and so has each result. `alter` may give a message other bytes."""
+    declared = ({COORDINATOR: None} if mode.protocol == "bloom" else {}) | {f"p{i}": n for i, n in enumerate(sizes)}
     options, outcome = ProtocolOptions(mode.protocol, mode.reveal, cache=cache), Outcome()
 
     def role(session):
-        own, place = tables[session.me], list(tables).index(session.me)
+        place = list(declared).index(session.me)
         # Parties differ in their threads and shards, as real ones do.
         with (engine or LocalEngine)(EngineOptions(threads=1 + place % 3)) as local:
             local.shard_rows = (50, 1 << 17, 7)[place % 3]
-            run = outcome.runs[session.me] = Run(session, local, options, Progress())
-            common = determine(run, None if own is None else key_set(local, own), prepared if place == 0 else None)
+            held = None if place else prepared
+            matching = Matching(session, local, options, Progress(), passes=len(passes), prepared=held)
+            _record_passes(matching._run, outcome.passes.setdefault(session.me, []))
+            owns = [None if session.me == COORDINATOR else sets[int(session.me[1:])] for sets in passes]
+            found = [matching.next_pass(None if own is None else key_set(local, own)) for own in owns]
+            matching.confirm()
             session.commit()
-            if isinstance(common, int):
-                return common
-            return as_set(own[np.flatnonzero(np.unpackbits(mark_rows(local, common, len(own), []), bitorder="little"))])
+            return [_keys_of(local, common, own) for common, own in zip(found, owns, strict=True)]
 
     def tap(*fields):
         outcome.messages.append(message := Message(*fields))
         return alter(message) if alter else None
 
-    sizes = {name: None if own is None else len(own) for name, own in tables.items()}
     offers = {"p0": {"prepared": "yes"}} if prepared else None
-    outcome.results = run_together(dict.fromkeys(tables, role), sizes, offers=offers, tap=tap)
+    outcome.results = run_together(dict.fromkeys(declared, role), declared, offers=offers, tap=tap)
     return outcome
+
+
+def _record_passes(run, passes):
+    next_pass = run.next_pass
+    run.next_pass = lambda *args: passes.append(next_pass(*args)) or passes[-1]
+
+
+def _keys_of(engine, common, own):
+    if isinstance(common, int):
+        return common
+    return as_set(own[np.concatenate([engine.get(matches).rows for matches in common.matches])])
 
 
 def assert_right(outcome, mode, sets):

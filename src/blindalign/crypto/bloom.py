@@ -10,11 +10,12 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Context
+from functools import lru_cache
 
 import numpy as np
 
 from blindalign.crypto import aes
-from blindalign.errors import PeerError
+from blindalign.crypto.misconduct import Misconduct
 from blindalign.kernels import kernel
 
 DRAW_RANGE = 1 << 32  # A position is scaled from 32 bits of AES output,
@@ -35,6 +36,7 @@ class Shape:
         return self.bits // self.hashes
 
 
+@lru_cache(256)
 def shape_for(capacity: int, lookups: int, security: int = 40) -> Shape:
     """Size filters of `capacity` values so that `lookups` look-ups in all go wrong at most once in 2^security runs."""
     capacity, odds = max(capacity, 1), max(lookups, 1) << security
@@ -71,15 +73,12 @@ def build(shape: Shape, key: bytes, values: np.ndarray) -> np.ndarray:
 def check(shape: Shape, capacity: int, filter: np.ndarray) -> None:
     """Refuse a peer's filter that would match more often than `shape_for` allowed."""
     if filter.nbytes != shape.nbytes:
-        raise PeerError("Another party sent a Bloom filter of the wrong size. Check that all run the same version.")
+        raise Misconduct("sent a Bloom filter of the wrong size")
     words, rest = np.split(np.ascontiguousarray(filter, np.uint8), [shape.nbytes // 8 * 8])
     if int(np.bitwise_count(words.view(np.uint64)).sum() + np.bitwise_count(rest).sum()) > most_bits_set(
         shape, capacity
     ):
-        raise PeerError(
-            "Another party sent a Bloom filter with too many bits set, which could match keys that it does not hold. "
-            "Ask it to run an unmodified blindalign."
-        )
+        raise Misconduct("sent a Bloom filter with too many bits set, which could match keys that it does not hold")
 
 
 def contains(shape: Shape, key: bytes, filter: np.ndarray, values: np.ndarray) -> np.ndarray:

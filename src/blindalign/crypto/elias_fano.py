@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from blindalign.errors import PeerError
+from blindalign.crypto.misconduct import Misconduct
 from blindalign.kernels import sorting
 
 #: More bitmaps than this would cost more time than a whole byte costs traffic.
@@ -64,7 +64,7 @@ class Code:
         ones = np.flatnonzero(np.unpackbits(data[: self.unary_bytes]).view(np.bool_))
         high = ones - np.arange(len(ones))
         if len(data) != self.nbytes or len(high) != self.count or high.max(initial=0) >> self.high_bits:
-            raise PeerError("Another party sent a malformed list of values.")
+            raise Misconduct("sent a malformed list of values")
         low, odd = np.split(data[self.unary_bytes :], [self.count * self.low_bytes])
         values = from_first_bytes(low, self.low_bytes)
         values[:, 1] |= high.view(np.uint64) << np.uint64(64 - self.high_bits)

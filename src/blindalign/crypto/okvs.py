@@ -27,7 +27,7 @@ def encode(key: bytes, digests: np.ndarray, values: np.ndarray, noise: np.ndarra
     # One row a pivot: its 256 bits from the pivot on, and its value.
     system = np.zeros((size, 6), _U)
     if not _eliminate(starts, low, high, sorting.take(values, order), system):
-        raise EncodingFailed("The keys could not be encoded, which very rarely happens by chance. Run it again.")
+        raise EncodingFailed("The keys could not be encoded, which very rarely happens by chance.", "Run it again.")
     table = _padded(noise)
     _substitute(system, table, _empty_sums(table))
     return table[:size]

@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from decimal import Context, Decimal, localcontext
+from functools import lru_cache
 
 import numpy as np
 
@@ -30,30 +31,48 @@ class Bucket:
         return self.digests.nbytes + self.rows.nbytes
 
 
+@dataclass(frozen=True)
+class Layout:
+    """How a set is cut: into `count` buckets, each filled with dummies to `bound` digests."""
+
+    count: int
+    bound: int
+
+    @classmethod
+    def of(cls, keys: int, count: int, shares: int = 1) -> "Layout":
+        """For a set of this public size. `shares` layouts of one party share its odds of an overflow."""
+        return cls(count, bound_for(keys, count, shares))
+
+    @property
+    def padded(self) -> int:
+        return self.count * self.bound
+
+
 def bucket_count(largest: int, prepared: bool = False) -> int:
-    """A prepared set has a quarter as many, since its small guests pay for dummies in every one."""
+    """The buckets that suit a set of this size: a power of two. A prepared set is stored in a quarter as many."""
     return 1 << (max(largest - 1, 0) // (MEAN_KEYS << 2 * prepared)).bit_length()
 
 
-def bound_for(keys: int, buckets: int) -> int:
+@lru_cache(256)
+def bound_for(keys: int, buckets: int, shares: int = 1) -> int:
     """The least k, by Chernoff's bound e^(k - mean) (mean / k)^k, that no bucket is likely ever to exceed."""
     if buckets == 1 or keys == 0:
         return max(keys, 1)
     # Decimal arithmetic, since every party must get the same number on any machine.
     with localcontext(Context(prec=40)):
         mean = Decimal(keys) / buckets
-        needed = Decimal(buckets << _OVERFLOW_BITS).ln()
+        needed = Decimal(shares * buckets << _OVERFLOW_BITS).ln()
         sizes = range(-(-keys // buckets), keys)
         return sizes.start + bisect_left(sizes, True, key=lambda k: k * (k / mean).ln() - k + mean >= needed)
 
 
-def fill_buckets(engine: Engine, keys: KeySet, count: int, seed_of: Callable[[int], bytes]) -> list[Ref[Bucket]]:
+def fill_buckets(engine: Engine, keys: KeySet, layout: Layout, seed_of: Callable[[int], bytes]) -> list[Ref[Bucket]]:
     """Every bucket filled to the bound, before any is used: a stop in mid-run would tell which had overflowed.
 
     This empties `keys.shards`, so that each shard is freed once its keys have moved on.
     """
-    groups = min(count, len(keys.shards))
-    shards_each, buckets_each, bound = len(keys.shards) // groups, count // groups, bound_for(keys.size, count)
+    count, bound, tasks = layout.count, layout.bound, min(layout.count, len(keys.shards))
+    shards_each, buckets_each = len(keys.shards) // tasks, count // tasks
 
     def lane(item: tuple[int, list[Ref[np.ndarray]]]) -> list[Ref[Bucket]]:
         first, shards = item
@@ -61,8 +80,8 @@ def fill_buckets(engine: Engine, keys: KeySet, count: int, seed_of: Callable[[in
         *buckets, fits = engine.split_light(buckets_each + 1, _fill, shards, first, count, bound, seeds)
         if not engine.get(fits):
             raise InputError(
-                "Too many of this table's keys fall into one bucket, which does not happen by chance. "
-                "Check whether somebody chose keys to that end, or whether the table is a slice by hash."
+                "Too many of this table's keys fall into one bucket, which does not happen by chance.",
+                "Check whether somebody chose keys to that end, or whether the table is a slice by hash.",
             )
         return buckets
 
@@ -71,7 +90,7 @@ def fill_buckets(engine: Engine, keys: KeySet, count: int, seed_of: Callable[[in
 
 
 def pad(records: np.ndarray, index: int, count: int, bound: int, seed: bytes) -> Bucket:
-    """A whole bucket of dummies is drawn, however few are needed."""
+    """Bucket `index` of `count`, from its keys' records. A whole bucket of dummies is drawn, however few are needed."""
     digests = aes.stream(seed, 2 * bound).reshape(bound, 2)
     if bits := count.bit_length() - 1:
         digests[:, LO] = digests[:, LO] >> np.uint64(bits) | np.uint64(index << 64 - bits)

@@ -11,7 +11,7 @@ from nacl.exceptions import CryptoError
 
 from blindalign.crypto import aes
 from blindalign.crypto.derive import derive
-from blindalign.errors import PeerError
+from blindalign.crypto.misconduct import Misconduct
 
 POINT_BYTES = 32
 
@@ -68,5 +68,5 @@ def _keys(context: bytes, offered: bytes, points: list[bytes], shared: list[byte
     return np.frombuffer(keys, np.uint64).reshape(-1, 2)
 
 
-def _invalid() -> PeerError:
-    return PeerError("Another party sent an invalid curve point.")
+def _invalid() -> Misconduct:
+    return Misconduct("sent an invalid curve point")

@@ -10,8 +10,8 @@ import numpy as np
 
 from blindalign.crypto import aes
 from blindalign.crypto.derive import derive
+from blindalign.crypto.misconduct import Misconduct
 from blindalign.crypto.sha256 import digest_rows
-from blindalign.errors import PeerError
 
 COLUMNS, DEPTH = 128, 6
 LEAVES = 1 << DEPTH
@@ -48,7 +48,7 @@ def puncture(context: bytes, delta: np.ndarray, transfer_keys: np.ndarray, messa
     seeds, tags = _leaves(context, nodes)
     tags[column, delta] ^= np.bitwise_xor.reduce(tags, axis=1) ^ tag_sums.reshape(COLUMNS, 4)
     if not np.array_equal(_hash(tags), tags_hash):
-        raise PeerError("Another party sent seed trees that are not consistent.")
+        raise Misconduct("sent seed trees that are not consistent")
     return seeds[column[:, None], np.arange(LEAVES) ^ delta[:, None]]
 
 

@@ -1,4 +1,4 @@
-"""One bucket of the linear-code OPRF (Pinkas, Rosulek, Trieu and Yanai) over subspace VOLE.
+"""One table of the linear-code OPRF (Pinkas, Rosulek, Trieu and Yanai) over subspace VOLE.
 
 The asker encodes x -> H1(x) as a table P and gets T. The holder gets Q = T XOR M(P), for a linear map M that only it
 can compute. Then F(y) = H2(y, decode(Q, y) XOR M(H1(y))), which the asker knows as H2(x, decode(T, x)) for its own x.
@@ -12,13 +12,15 @@ import numpy as np
 
 from blindalign.crypto import aes, okvs
 from blindalign.crypto.derive import derive
+from blindalign.crypto.misconduct import Misconduct
 from blindalign.crypto.vole import ggm, linear, planes
-from blindalign.errors import PeerError
 
 #: Words at the table's end that no row selects. They mask the answer to the check.
 EXTRA_WORDS = 64
 #: 64 hashes of P, then 64 of T.
 RESPONSE_SHAPE = (EXTRA_WORDS, 3)
+#: P and T, which the asker keeps until it has answered the challenge.
+Tables = tuple[np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -26,19 +28,13 @@ class Pair:
     """What one side keeps from the set-up with one peer. The asker's delta is zero."""
 
     context: bytes
-    #: The asker's bound on the keys in a bucket.
-    bound: int
     seeds: np.ndarray = field(repr=False)
     delta: np.ndarray = field(repr=False)
-
-    @property
-    def words(self) -> int:
-        return -(-(okvs.table_size(self.bound) + EXTRA_WORDS) // planes.LINE_BITS) * planes.LINE_BITS
 
     @cached_property
     def mixer(self) -> np.ndarray:
         """The public random matrix R: for each column and output bit, which of the column's six parts go in."""
-        words = aes.stream(self.key("vole mixer"), ggm.COLUMNS * 128 // 8)
+        words = aes.stream(derive(self.context, "vole mixer", size=16), ggm.COLUMNS * 128 // 8)
         return words.view(np.uint8).reshape(ggm.COLUMNS, 128) % np.uint8(ggm.LEAVES)
 
     @cached_property
@@ -47,43 +43,53 @@ class Pair:
         added = np.bitwise_count(self.mixer & self.delta[:, None]) & 1
         return linear.byte_tables(linear.bch_generator() @ added & 1)
 
-    def key(self, label: str, *parts: int) -> bytes:
-        return derive(self.context, label, *parts, size=16)
+
+@dataclass(frozen=True)
+class Slot:
+    """What is public about one table. No two tables of a pair may have the same nonce."""
+
+    context: bytes
+    nonce: int
+    #: How many keys the asker puts in.
+    bound: int
+
+    @property
+    def words(self) -> int:
+        return -(-(okvs.table_size(self.bound) + EXTRA_WORDS) // planes.LINE_BITS) * planes.LINE_BITS
+
+    def key(self, label: str) -> bytes:
+        return derive(self.context, label, self.nonce, size=16)
 
 
-def ask(pair: Pair, bucket: int, digests: np.ndarray, seed: bytes) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]:
-    """The correction planes for the holder, and the tables P and T to keep. `seed` is secret and serves one call."""
-    p = aes.stream(seed, 2 * pair.words).reshape(-1, 2)
-    p[:-EXTRA_WORDS] = okvs.encode(pair.key("vole rows"), digests, _h1(pair, digests), p[:-EXTRA_WORDS])
+def ask(pair: Pair, slot: Slot, digests: np.ndarray, seed: bytes) -> tuple[np.ndarray, Tables, np.ndarray]:
+    """The correction planes for the holder, the tables to keep, and F of the digests. `seed` serves one call."""
+    p = aes.stream(seed, 2 * slot.words).reshape(-1, 2)
+    p[:-EXTRA_WORDS] = okvs.encode(slot.key("vole rows"), digests, _h1(slot, digests), p[:-EXTRA_WORDS])
     codewords = linear.apply(linear.bch_tables(), p[:, 0])
-    corrections, t = planes.expand(pair.seeds, bucket, pair.mixer, pair.delta, planes.from_words(codewords))
-    return corrections, (p, planes.to_words(t))
+    corrections, t = planes.expand(pair.seeds, slot.nonce, pair.mixer, pair.delta, planes.from_words(codewords))
+    t = planes.to_words(t)
+    return corrections, (p, t), _h2(slot, digests, okvs.decode(slot.key("vole rows"), digests, t[:-EXTRA_WORDS]))
 
 
-def respond(tables: tuple[np.ndarray, np.ndarray], challenge: bytes) -> np.ndarray:
+def respond(tables: Tables, challenge: bytes) -> np.ndarray:
     """Only one challenge may be answered for these tables: a second answer would unmask sums of P."""
     p, t = tables
     return np.column_stack([_check_hash(challenge, p)[:, 0], _check_hash(challenge, t)])
 
 
-def asker_values(pair: Pair, bucket: int, digests: np.ndarray, tables: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
-    return _h2(pair, bucket, digests, okvs.decode(pair.key("vole rows"), digests, tables[1][:-EXTRA_WORDS]))
-
-
-def hold(pair: Pair, bucket: int, corrections: np.ndarray) -> np.ndarray:
-    """The holder's table Q."""
-    return planes.to_words(planes.expand(pair.seeds, bucket, pair.mixer, pair.delta, corrections)[1])
-
-
-def holder_values(
-    pair: Pair, bucket: int, digests: np.ndarray, q: np.ndarray, challenge: bytes, response: np.ndarray
-) -> np.ndarray:
-    """F of the holder's digests, if the asker's planes were codewords. Other planes would let it recover delta."""
+def hold(pair: Pair, slot: Slot, corrections: np.ndarray, challenge: bytes, response: np.ndarray) -> np.ndarray:
+    """The holder's table Q, if the asker's planes were codewords. Other planes would let it recover delta."""
+    q = planes.to_words(planes.expand(pair.seeds, slot.nonce, pair.mixer, pair.delta, corrections)[1])
     expected = response[:, 1:] ^ linear.apply(pair.secret_map, response[:, 0])
     if not hmac.compare_digest(_check_hash(challenge, q).tobytes(), expected.tobytes()):
-        raise PeerError("Another party failed the consistency check. Ask it to run an unmodified blindalign.")
-    decoded = okvs.decode(pair.key("vole rows"), digests, q[:-EXTRA_WORDS])
-    return _h2(pair, bucket, digests, decoded ^ linear.apply(pair.secret_map, _h1(pair, digests)[:, 0]))
+        raise Misconduct("failed the consistency check")
+    return q
+
+
+def holder_values(pair: Pair, slot: Slot, digests: np.ndarray, q: np.ndarray) -> np.ndarray:
+    """F of the holder's digests."""
+    decoded = okvs.decode(slot.key("vole rows"), digests, q[:-EXTRA_WORDS])
+    return _h2(slot, digests, decoded ^ linear.apply(pair.secret_map, _h1(slot, digests)[:, 0]))
 
 
 def _check_hash(challenge: bytes, table: np.ndarray) -> np.ndarray:
@@ -91,12 +97,12 @@ def _check_hash(challenge: bytes, table: np.ndarray) -> np.ndarray:
     return table[-EXTRA_WORDS:] ^ linear.select_sums(selectors, table[:-EXTRA_WORDS])
 
 
-def _h1(pair: Pair, digests: np.ndarray) -> np.ndarray:
+def _h1(slot: Slot, digests: np.ndarray) -> np.ndarray:
     """Only the first word counts."""
-    return aes.encrypt(pair.key("vole H1"), digests)
+    return aes.encrypt(slot.key("vole H1"), digests)
 
 
-def _h2(pair: Pair, bucket: int, digests: np.ndarray, decoded: np.ndarray) -> np.ndarray:
-    key = pair.key("vole H2", bucket)
+def _h2(slot: Slot, digests: np.ndarray, decoded: np.ndarray) -> np.ndarray:
+    key = slot.key("vole H2")
     inner = aes.encrypt(key, decoded)
     return aes.encrypt(key, inner ^ digests) ^ inner

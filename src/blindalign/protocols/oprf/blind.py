@@ -1,11 +1,11 @@
 """The messages of the `rsa` and `ecdh` OPRFs.
 
-For each chunk of each bucket, or of several buckets where they are small:
+In each pass, for each chunk of each of the asker's groups:
     asker -> holder   its digests, shuffled and blinded
     holder -> asker   each under the secret key, in the same order
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,10 +15,11 @@ from blindalign.engines import Engine, Ref
 from blindalign.kernels import sorting
 from blindalign.keysets.buckets import Bucket
 from blindalign.progress import Progress
-from blindalign.protocols.context import Run, blaming
-from blindalign.protocols.lists import sizes_of
+from blindalign.protocols.context import Filled, Pass, Run, blaming
 from blindalign.protocols.oprf import schemes
 from blindalign.protocols.oprf.schemes import Key
+from blindalign.protocols.steps.lists import sizes_of
+from blindalign.protocols.steps.nesting import PerGroup, Task, bucket_values
 
 #: Values a task and a message. These protocols are slow enough that even one bucket must be shared among the cores.
 CHUNK = 2048
@@ -26,52 +27,69 @@ CHUNK = 2048
 
 class Asker:
     def __init__(self, run: Run, holder: str) -> None:
-        self._run, self._holder, self._blinder = run, holder, schemes.meet(run, holder)
+        self._holder, self._blinder_for = holder, schemes.meet(run, holder)
         self.width: int | None = buckets_at_once(run.engine)
-        run.progress.expect(run.padded(run.me))
 
-    def values(self, index: int, *buckets: Ref[Bucket]) -> Ref[np.ndarray]:
-        """F of these buckets' digests, end to end. The first is bucket `index`."""
-        run, engine, holder, blinder = self._run, self._run.engine, self._holder, self._blinder
-        sizes = sizes_of(len(buckets) * run.bounds[run.me], CHUNK)
-        shuffled, order = engine.split(2, _shuffle, list(buckets), run.seed("order", holder, index))
+    def begin(self, pass_: Pass, filled: Filled) -> Callable[[int], Ref[np.ndarray]]:
+        engine, holder, blinder = pass_.engine, self._holder, self._blinder_for(pass_)
+        sizes = sizes_of(pass_.groups[pass_.me].bound, CHUNK)
+        pass_.progress.expect(pass_.groups[pass_.me].padded)
 
-        def lane(chunk: int) -> np.ndarray:
-            stream, seed = run.chunk_stream(holder, index * len(sizes) + chunk), run.seed("r", holder, index, chunk)
-            questions, unblinders = engine.split(2, blaming, holder, _on_chunk, blinder.blind, shuffled, chunk, seed)
-            stream.send("questions", engine.get(questions))
-            answers = stream.receive_array("answers", (sizes[chunk], blinder.width), np.uint8)
-            values = engine.run(blaming, holder, _on_chunk, blinder.finish, shuffled, chunk, unblinders, answers)
-            run.progress.advance(sizes[chunk])
-            return values
+        def ask(group: int) -> Ref[np.ndarray]:
+            shuffled, order = engine.split(2, _shuffle, filled.groups[group], pass_.seed("order", holder, group))
 
-        return engine.submit(_unshuffle, np.concatenate(list(run.each(lane, range(len(sizes))))), order)
+            def lane(chunk: int) -> np.ndarray:
+                stream = pass_.chunk_stream(holder, group * len(sizes) + chunk)
+                seed = pass_.seed("r", holder, group, chunk)
+                questions, unblinders = engine.split(
+                    2, blaming, holder, _on_chunk, blinder.blind, shuffled, chunk, seed
+                )
+                stream.send("questions", engine.get(questions))
+                answers = stream.receive_array("answers", (sizes[chunk], blinder.width), np.uint8)
+                values = engine.run(blaming, holder, _on_chunk, blinder.finish, shuffled, chunk, unblinders, answers)
+                pass_.progress.advance(sizes[chunk])
+                return values
+
+            return engine.submit(_unshuffle, np.concatenate(list(pass_.each(lane, range(len(sizes))))), order)
+
+        asked = PerGroup(pass_.span(pass_.me), ask)
+        return lambda index: bucket_values(pass_, filled, index, asked(index), holder)
 
 
 class Holder:
-    def __init__(self, run: Run, asker: str, key: Key | None = None) -> None:
-        """With a `key`, the caller evaluates its own digests, once for all askers."""
-        self._run, self._asker = run, asker
-        self._key = key or schemes.new_key(run.options, run.seed("key"))
-        self._key.introduce(run, asker)
+    """The holder of a key that serves one asker. `answer` and `evaluate` are for a key that serves several."""
+
+    def __init__(self, run: Run, asker: str) -> None:
+        self._asker, self._key_for = asker, schemes.introduce(run, [asker])
         self.width: int | None = buckets_at_once(run.engine)
-        run.progress.expect(run.padded(asker) + (0 if key else run.padded(run.me)))
 
-    def answer(self, index: int, buckets: int = 1) -> None:
-        run, asker, key = self._run, self._asker, self._key
-        sizes = sizes_of(buckets * run.bounds[asker], CHUNK)
+    def begin(self, pass_: Pass, filled: Filled) -> Callable[[int], Task]:
+        key, own = self._key_for(pass_), pass_.buckets[pass_.me]
+        answered = answer(pass_, self._asker, key)
+        pass_.progress.expect(own.padded)
 
+        def values(index: int) -> Task:
+            answered(index)
+            return np.asarray, evaluate(pass_.engine, key, filled.buckets[index], own.bound, pass_.progress)
+
+        return values
+
+
+def answer(pass_: Pass, asker: str, key: Key) -> Callable[[int], None]:
+    """A function that lanes call once with each bucket's number, to answer the asker's questions about its group."""
+    sizes = sizes_of(pass_.groups[asker].bound, CHUNK)
+    pass_.progress.expect(pass_.groups[asker].padded)
+
+    def answer_group(group: int) -> None:
         def lane(chunk: int) -> None:
-            stream = run.chunk_stream(asker, index * len(sizes) + chunk)
+            stream = pass_.chunk_stream(asker, group * len(sizes) + chunk)
             questions = stream.receive_array("questions", (sizes[chunk], key.width), np.uint8)
-            stream.send("answers", run.engine.run(blaming, asker, key.answer, questions))
-            run.progress.advance(sizes[chunk])
+            stream.send("answers", pass_.engine.run(blaming, asker, key.answer, questions))
+            pass_.progress.advance(sizes[chunk])
 
-        list(run.each(lane, range(len(sizes))))
+        list(pass_.each(lane, range(len(sizes))))
 
-    def values(self, index: int, bucket: Ref[Bucket]) -> Ref[np.ndarray]:
-        self.answer(index)
-        return evaluate(self._run.engine, self._key, bucket, self._run.bounds[self._run.me], self._run.progress)
+    return PerGroup(pass_.span(asker), answer_group)
 
 
 def evaluate(engine: Engine, key: Key, bucket: Ref[Bucket], bound: int, progress: Progress) -> Ref[np.ndarray]:
@@ -90,11 +108,10 @@ def buckets_at_once(engine: Engine) -> int:
     return 4 + engine.workers // 16
 
 
-def _shuffle(buckets: Sequence[Bucket], seed: bytes) -> tuple[Bucket, np.ndarray]:
+def _shuffle(group: Bucket, seed: bytes) -> tuple[Bucket, np.ndarray]:
     """A holder can answer some positions under another key, and see which matched. So a position must tell nothing."""
-    digests = np.concatenate([bucket.digests for bucket in buckets])
-    order = sorting.sort_order(aes.stream(seed, 2 * len(digests)).reshape(-1, 2), 0)
-    return Bucket(sorting.take(digests, order), buckets[0].rows[:0]), order
+    order = sorting.sort_order(aes.stream(seed, 2 * len(group.digests)).reshape(-1, 2), 0)
+    return Bucket(sorting.take(group.digests, order), group.rows[:0]), order
 
 
 def _unshuffle(values: np.ndarray, order: np.ndarray) -> np.ndarray:

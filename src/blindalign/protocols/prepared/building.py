@@ -8,13 +8,13 @@ import numpy as np
 
 from blindalign.crypto.derive import derive
 from blindalign.engines import Engine, Ref
-from blindalign.keysets.buckets import Bucket, bound_for, bucket_count, fill_buckets
+from blindalign.keysets.buckets import Bucket, Layout, bucket_count, fill_buckets
 from blindalign.keysets.shards import KeySet
 from blindalign.options import ProtocolOptions
 from blindalign.progress import Progress
-from blindalign.protocols.bucket_filters import Filters
 from blindalign.protocols.oprf import blind, schemes
-from blindalign.protocols.prepared import folder as prepared_folder
+from blindalign.protocols.prepared.folder import write
+from blindalign.protocols.steps.filters import Filters
 
 
 def prepare(
@@ -27,17 +27,19 @@ def prepare(
     force: bool,
     progress: Progress,
 ) -> None:
-    secret, count, table_hash = os.urandom(32), bucket_count(keys.size, prepared=True), keys.hash(engine)
-    key, bound = schemes.new_key(options, derive(secret, "key", size=16)), bound_for(keys.size, count)
+    """Write a prepared folder for `keys`, under a fresh secret key, with filters that serve `lookups` look-ups."""
+    secret, table_hash = os.urandom(32), keys.hash(engine)
+    layout = Layout.of(keys.size, bucket_count(keys.size, prepared=True))
+    key, bound = schemes.new_key(options, derive(secret, "key", size=16)), layout.bound
     filters = Filters.sized(derive(secret, "filter", size=16), bound, lookups)
-    buckets = fill_buckets(engine, keys, count, lambda index: derive(secret, "dummies", index, size=16))
-    progress.phase("preparing", count * bound, "values")
+    buckets = fill_buckets(engine, keys, layout, lambda index: derive(secret, "dummies", index, size=16))
+    progress.phase("preparing", layout.padded, "values")
 
     def lane(bucket: Ref[Bucket]) -> tuple[np.ndarray, np.ndarray]:
         values = blind.evaluate(engine, key, bucket, bound, progress)
         return engine.run(filters.build, values), engine.get(values)
 
-    prepared_folder.write(
+    write(
         folder,
         force,
         protocol="rsa" if options.protocol == "rsa" else "ecdh",

@@ -3,159 +3,182 @@
 For a prepared set, first:
     host -> guest   the filter's key and hash, and the look-ups that it was sized for
     guest -> host   whether it needs the filter
-For each bucket, after the OPRF:
+For each of the host's groups, beside the OPRF:
     host -> guest   a Bloom filter of F of its own digests
 After the last bucket:
     guest -> host   the F values that matched, sorted by value
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import ExitStack
-from itertools import chain, product
 from typing import Annotated
 
 import msgspec
 import numpy as np
 
 from blindalign.engines import Ref
-from blindalign.errors import PeerError
+from blindalign.errors import PeerError, spell
 from blindalign.kernels import sorting
 from blindalign.keysets.buckets import Bucket
-from blindalign.keysets.matches import Matches, Overlap, Receipt, Settled, locate, matched, settle
-from blindalign.protocols import confirmation
-from blindalign.protocols.bucket_filters import Filters
-from blindalign.protocols.context import Run, blaming
-from blindalign.protocols.lists import receive_list, send_list
+from blindalign.keysets.matches import Matches, Overlap, Receipt, Settled, matched
+from blindalign.protocols.context import Filled, Pass, Run, blaming
 from blindalign.protocols.oprf import blind, schemes
-from blindalign.protocols.prepared.folder import FilterCache, Prepared
-
-#: Small guests ask for up to this many buckets at once, since each exchange has a fixed cost.
-_MOST_SPAN = 8
+from blindalign.protocols.prepared.cache import FilterCache
+from blindalign.protocols.prepared.folder import Prepared
+from blindalign.protocols.steps import confirmation
+from blindalign.protocols.steps.filters import Filters
+from blindalign.protocols.steps.lists import locate_list, send_list
+from blindalign.protocols.steps.nesting import PerGroup, bucket_values
 
 
 class PreparedFilter(msgspec.Struct):
+    """How a host describes its prepared filter."""
+
     key: Annotated[bytes, msgspec.Meta(min_length=16, max_length=16)]
     hash: Annotated[bytes, msgspec.Meta(min_length=32, max_length=32)]
     lookups: Annotated[int, msgspec.Meta(ge=1, le=10**15)]
 
 
-def serve(run: Run, buckets: Sequence[Ref[Bucket]], prepared: Prepared | None) -> list[Overlap]:
-    """The host's confirmed overlap with each guest."""
-    lookups = sum(map(run.padded, run.guests))
-    values_of = _serve_prepared(run, prepared, lookups) if prepared else _serve_fresh(run, buckets, lookups)
+class Host:
+    """The holder's side, with all guests at once."""
 
-    def lane(item: tuple[int, np.ndarray]) -> Settled:
-        index, announced = item
-        return settle(run.engine, locate, buckets[index], announced, values_of(index))
+    def __init__(self, run: Run, prepared: Prepared | None) -> None:
+        stored = schemes.stored_key(prepared.manifest.protocol, prepared.manifest.secret_key) if prepared else None
+        self._run, self._prepared, self._key_for = run, prepared, schemes.introduce(run, run.guests, stored)
+        self._receipts: dict[str, list[Receipt]] = {guest: [] for guest in run.guests}
 
-    overlaps = []
-    for guest in run.guests:
-        overlaps.append(Overlap(run.each(lane, receive_list(run, guest))))
-        confirmation.check(run, guest, overlaps[-1])
-    return overlaps
+    def match(self, pass_: Pass, filled: Filled) -> list[Overlap]:
+        key = self._key_for(pass_)
+        values_of = _serve_prepared(pass_, key, self._prepared) if self._prepared else _serve(pass_, key, filled)
+        overlaps = []
+        for guest in pass_.guests:
+            among = pass_.me, guest
+            overlaps.append(locate_list(pass_, guest, among, filled.buckets, lambda index: (values_of(index),)))
+            self._receipts[guest].append(overlaps[-1].receipt)
+        return overlaps
 
-
-def ask(run: Run, buckets: Sequence[Ref[Bucket]]) -> Overlap:
-    """A guest's confirmed overlap with the host."""
-    host, engine = run.centre, run.engine
-    with ExitStack() as stack:
-        if run.is_prepared:
-            filters, filter_of = _fetch_prepared(run, stack)
-        else:
-            filters = Filters.of(run, host, sum(map(run.padded, run.guests)))
-            filter_of = _receiver(run, filters)
-        oprf = blind.Asker(run, host)
-
-        def lane(span: range) -> list[tuple[Settled, Ref[np.ndarray]]]:
-            values = oprf.values(span.start, *buckets[span.start : span.stop])
-            tasks = [(buckets[index], values, index - span.start, filters, filter_of(index)) for index in span]
-            results = [engine.split(3, blaming, host, _look_up, *args, spill=True) for args in tasks]
-            return [((matches, engine.get(receipt)), found) for matches, receipt, found in results]
-
-        settled, found = zip(*chain.from_iterable(run.each(lane, _spans(run), oprf.width)), strict=True)
-    overlap = Overlap(settled)
-    send_list(run, [host], [receipt.count for receipt in overlap.receipts], map(engine.get, found))
-    confirmation.claim(run, [host], overlap)
-    return overlap
+    def confirm(self) -> None:
+        for guest, receipts in self._receipts.items():
+            confirmation.check(self._run, guest, confirmation.combined(receipts))
 
 
-def _spans(run: Run) -> list[range]:
-    """Runs of buckets, all of one length, in which each guest's questions fit one chunk if they can."""
-    fitting = max(1, blind.CHUNK // max(run.bounds[guest] for guest in run.guests))
-    span = min(1 << fitting.bit_length() - 1, _MOST_SPAN, run.bucket_count)
-    return [range(start, start + span) for start in range(0, run.bucket_count, span)]
+class Guest:
+    """An asker's side."""
+
+    def __init__(self, run: Run) -> None:
+        self._run, self._oprf = run, blind.Asker(run, run.centre)
+        self._receipts: list[Receipt] = []
+
+    def match(self, pass_: Pass, filled: Filled) -> list[Overlap]:
+        host, engine = pass_.centre, pass_.engine
+        with ExitStack() as stack:
+            if pass_.is_prepared:
+                filters, filter_of = _fetch_prepared(pass_, stack)
+            else:
+                filters = Filters.of(pass_, host, _lookups(pass_))
+                filter_of = _receiver(pass_, filters)
+            values_of = self._oprf.begin(pass_, filled)
+
+            def lane(index: int) -> tuple[Settled, Ref[np.ndarray]]:
+                task = blaming, host, _look_up, filled.buckets[index], values_of(index), filters, filter_of(index)
+                matches, receipt, found = engine.split(3, *task, spill=True)
+                return (matches, engine.get(receipt)), found
+
+            settled, found = zip(*pass_.each_bucket(lane, self._oprf.width), strict=True)
+        overlap = Overlap(settled)
+        send_list(pass_, [host], [receipt.count for receipt in overlap.receipts], map(engine.get, found))
+        self._receipts.append(overlap.receipt)
+        return [overlap]
+
+    def confirm(self) -> None:
+        confirmation.claim(self._run, [self._run.centre], confirmation.combined(self._receipts))
 
 
-def _serve_fresh(run: Run, buckets: Sequence[Ref[Bucket]], lookups: int) -> Callable[[int], Ref[np.ndarray]]:
-    key, filters = schemes.new_key(run.options, run.seed("key")), Filters.of(run, run.me, lookups)
-    holders = [blind.Holder(run, guest, key) for guest in run.guests]
-    run.progress.expect(run.padded(run.me))
-
-    def lane(span: range) -> list[Ref[np.ndarray]]:
-        for holder in holders:
-            holder.answer(span.start, len(span))
-        return list(map(send_filter, span))
-
-    def send_filter(index: int) -> Ref[np.ndarray]:
-        values = blind.evaluate(run.engine, key, buckets[index], run.bounds[run.me], run.progress)
-        built = run.engine.run(filters.build, values)
-        for guest in run.guests:
-            run.stream(guest, index).send("filter", built)
-        return values
-
-    return list(chain.from_iterable(run.each(lane, _spans(run), holders[0].width))).__getitem__
+def _lookups(pass_: Pass) -> int:
+    return sum(pass_.buckets[guest].padded for guest in pass_.guests)
 
 
-def _serve_prepared(run: Run, prepared: Prepared, lookups: int) -> Callable[[int], np.ndarray]:
+def _answer_guests(pass_: Pass, key: schemes.Key, then: Callable[[int], None]) -> None:
+    """Answer every guest's questions, and call `then` with each bucket's number once they are answered up to it."""
+    answers = [blind.answer(pass_, guest, key) for guest in pass_.guests]
+
+    def lane(index: int) -> None:
+        for answer in answers:
+            answer(index)
+        then(index)
+
+    list(pass_.each_bucket(lane, blind.buckets_at_once(pass_.engine)))
+
+
+def _serve(pass_: Pass, key: schemes.Key, filled: Filled) -> Callable[[int], Ref[np.ndarray]]:
+    """Answer the guests and send them fresh filters. Gives F of each of the host's buckets."""
+    filters, own, span = Filters.of(pass_, pass_.me, _lookups(pass_)), pass_.groups[pass_.me], pass_.span(pass_.me)
+    values: dict[int, Ref[np.ndarray]] = {}
+    pass_.progress.expect(own.padded)
+
+    def send_filter(group: int) -> None:
+        values[group] = blind.evaluate(pass_.engine, key, filled.groups[group], own.bound, pass_.progress)
+        built = pass_.engine.run(filters.build, values[group])
+        for guest in pass_.guests:
+            pass_.stream(guest, group * span).send("filter", built)
+
+    _answer_guests(pass_, key, PerGroup(span, send_filter))
+    return lambda index: bucket_values(pass_, filled, index, values[index // span], pass_.me)
+
+
+def _serve_prepared(pass_: Pass, key: schemes.Key, prepared: Prepared) -> Callable[[int], np.ndarray]:
+    """Likewise, with the stored filters and values."""
     manifest = prepared.manifest
-    prepared.spend(lookups)
-    for guest in run.guests:
-        run.channel(guest).send_message(PreparedFilter(manifest.filter_key, manifest.filter_hash, manifest.lookups))
-    needy = [guest for guest in run.guests if run.channel(guest).receive("needs filter", 1)[0]]
-    key = schemes.stored_key(manifest.protocol, manifest.secret_key)
-    holders = [blind.Holder(run, guest, key) for guest in run.guests]
+    prepared.spend(_lookups(pass_))
+    for guest in pass_.guests:
+        pass_.channel(guest).send_message(PreparedFilter(manifest.filter_key, manifest.filter_hash, manifest.lookups))
+    needy = [guest for guest in pass_.guests if pass_.channel(guest).receive("needs filter", 1)[0]]
 
-    def lane(span: range) -> None:
-        for holder in holders:
-            holder.answer(span.start, len(span))
-        for index, guest in product(span, needy):
-            run.stream(guest, index).send("filter", prepared.filter(index))
+    def send_filter(index: int) -> None:
+        for guest in needy:
+            pass_.stream(guest, index).send("filter", prepared.filter(index))
 
-    list(run.each(lane, _spans(run), holders[0].width))
+    _answer_guests(pass_, key, send_filter)
     return prepared.values
 
 
-def _fetch_prepared(run: Run, stack: ExitStack) -> tuple[Filters, Callable[[int], np.ndarray]]:
+def _fetch_prepared(pass_: Pass, stack: ExitStack) -> tuple[Filters, Callable[[int], np.ndarray]]:
     """The filter comes from the cache, or else from the host, and into the cache once `stack` closes."""
-    channel = run.channel(run.centre)
+    host, channel = pass_.centre, pass_.channel(pass_.centre)
     offered = channel.receive_message(PreparedFilter)
-    if offered.lookups < run.padded(run.me):
-        raise PeerError(f"{run.centre}'s prepared set was sized for fewer keys than this table has.")
-    filters = Filters.sized(offered.key, run.bounds[run.centre], offered.lookups)
-    identity = offered.hash, run.bucket_count, filters.shape.nbytes
-    cache = FilterCache(run.options.cache) if run.options.cache else None
-    cached = cache.open(*identity, run.engine.each) if cache else None
+    if offered.lookups < pass_.buckets[pass_.me].padded:
+        raise PeerError(
+            f"{host}'s prepared set was sized for fewer keys than this table has.",
+            f"Ask it to prepare again, with a larger {spell('lookups')}.",
+            party=host,
+        )
+    filters = Filters.sized(offered.key, pass_.groups[host].bound, offered.lookups)
+    identity = offered.hash, pass_.bucket_count, filters.shape.nbytes
+    cache = FilterCache(pass_.options.cache) if pass_.options.cache else None
+    cached = cache.open(*identity, pass_.engine.each) if cache else None
     channel.send("needs filter", bytes([cached is None]))
     if cached:
         return filters, cached.filter
-    return filters, _receiver(run, filters, stack.enter_context(cache.writer(*identity)) if cache else None)
+    return filters, _receiver(pass_, filters, stack.enter_context(cache.writer(*identity)) if cache else None)
 
 
 def _receiver(
-    run: Run, filters: Filters, keep: Callable[[int, np.ndarray], None] | None = None
+    pass_: Pass, filters: Filters, keep: Callable[[int, np.ndarray], None] | None = None
 ) -> Callable[[int], np.ndarray]:
-    def receive(index: int) -> np.ndarray:
-        received = run.stream(run.centre, index).receive("filter", filters.shape.nbytes)
+    """A function that gives the host's filter for each bucket."""
+    span = pass_.span(pass_.centre)
+
+    def receive(group: int) -> np.ndarray:
+        received = pass_.stream(pass_.centre, group * span).receive("filter", filters.shape.nbytes)
         if keep:
-            keep(index, received)
+            keep(group, received)
         return received
 
-    return receive
+    return PerGroup(span, receive)
 
 
 def _look_up(
-    bucket: Bucket, asked: np.ndarray, place: int, filters: Filters, received: np.ndarray
+    bucket: Bucket, values: np.ndarray, filters: Filters, received: np.ndarray
 ) -> tuple[Matches, Receipt, np.ndarray]:
-    values = asked.reshape(-1, *bucket.digests.shape)[place]
     matches, receipt = matched(bucket, filters.contains(received, values))
     return matches, receipt, sorting.sort(sorting.take(values, matches.places), 0)
