@@ -41,7 +41,7 @@ def test_a_small_party_has_room_for_little_more_than_its_keys(mode, small, rng):
 
 @pytest.mark.parametrize("mode", [Mode("vole", 2), Mode("ecdh", 3), Mode("bloom", 2)], ids=str)
 def test_that_fails_when_it_gets_the_largest_sets_buckets(mode, monkeypatch, rng):
-    monkeypatch.setattr(context, "bucket_count", lambda *_: 64)
+    monkeypatch.setattr(context, "bucket_count", lambda *_: 128)
     assert room(mode, 1, rng) > 3 * SMALL + 1000
 
 

@@ -134,7 +134,7 @@ def test_any_damage_says_to_prepare_again(folder, name):
             (folder / name).unlink()
         else:
             (folder / name).write_bytes(damaged)
-        with pytest.raises(InputError, match="[Pp]repare again") as caught:
+        with pytest.raises(InputError, match=r"[Pp]repare again") as caught:
             read_everything(folder)
         assert caught.value.__context__ is None
 

@@ -1,7 +1,8 @@
 """The table of protocols, which alone says what each can reveal and who must take part. Light to import.
 
 A new protocol is a line in `PROTOCOLS`, and a module whose `set_up(run, prepared)` gives a `context.Matcher`.
-The module may also have `backend(options)`, which names the library that it computes with.
+The module may also have `backend(options)`, which names the library that it computes with. Its name also goes into
+`options.Protocol`, the type that editors and the command line offer.
 """
 
 from collections.abc import Callable
@@ -9,7 +10,6 @@ from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import cast
 
 from blindalign.errors import InputError, interface, spell
 from blindalign.options import Protocol, ProtocolOptions, Reveal
@@ -21,6 +21,8 @@ class Entry:
 
     #: Its module in this package, which is imported only when it runs.
     module: str
+    #: How it works, in one sentence for a report's reader.
+    method: str
     reveals: tuple[Reveal, ...]
     #: Whether its centre is a coordinator, which holds no table.
     coordinated: bool = False
@@ -34,12 +36,29 @@ class Entry:
         return "count" in self.reveals and (self.coordinated or parties <= 2)
 
 
+_BY_ENCRYPTION = (
+    "The parties jointly turned each key into a random-looking code with AES encryption, such that nobody could compute "
+    "the code of a key that they did not bring, and compared only the codes."
+)
+_BY_SIGNATURES = (
+    "One party signed the other's keys with RSA without seeing them (blind signatures), and only codes made from the "
+    "signatures were compared."
+)
+_BY_CURVE = (
+    "Each key was scrambled with two parties' secrets in turn, on an elliptic curve, so that equal keys could be "
+    "recognised while neither party could read the other's."
+)
+_BY_COORDINATOR = (
+    "The parties turned their keys into codes under a secret that the coordinator never had, and the coordinator "
+    "compared the codes in compact summaries called Bloom filters."
+)
+
 #: The default for a run is the first that fits its centre and its reveal.
-PROTOCOLS: dict[str, Entry] = {
-    "vole": Entry("vole", ("common", "pairwise")),
-    "rsa": Entry("rsa_ecdh", ("common", "pairwise"), preparable=True, has_rsa_key=True),
-    "ecdh": Entry("rsa_ecdh", ("common", "pairwise", "count"), preparable=True),
-    "bloom": Entry("bloom", ("common", "count"), coordinated=True),
+PROTOCOLS: dict[Protocol, Entry] = {
+    "vole": Entry("vole", _BY_ENCRYPTION, ("common", "pairwise")),
+    "rsa": Entry("rsa_ecdh", _BY_SIGNATURES, ("common", "pairwise"), preparable=True, has_rsa_key=True),
+    "ecdh": Entry("rsa_ecdh", _BY_CURVE, ("common", "pairwise", "count"), preparable=True),
+    "bloom": Entry("bloom", _BY_COORDINATOR, ("common", "count"), coordinated=True),
 }
 
 
@@ -74,7 +93,7 @@ def choose(
 
 
 def check_fit(
-    protocol: str, reveal: Reveal, parties: int, coordinator: bool | None, prepared: bool, passes: int
+    protocol: Protocol, reveal: Reveal, parties: int, coordinator: bool | None, prepared: bool, passes: int
 ) -> None:
     """Raise InputError unless the protocol can give this reveal to this roster."""
     entry = PROTOCOLS[protocol]
@@ -110,13 +129,13 @@ def check_fit(
         )
 
 
-def check_preparable(protocol: str | None) -> None:
+def check_preparable(protocol: Protocol | None) -> None:
     """Raise InputError unless a set can be prepared for this protocol."""
     if protocol is None or not PROTOCOLS[protocol].preparable:
         raise InputError(f"Preparing needs {_those(lambda e: e.preparable)}.")
 
 
-def needs_coordinator(protocol: str | None) -> bool:
+def needs_coordinator(protocol: Protocol | None) -> bool:
     """Whether a rehearsal of this protocol must add a centre that holds no table."""
     return protocol is not None and PROTOCOLS[protocol].coordinated
 
@@ -127,7 +146,12 @@ def terms_of(options: ProtocolOptions) -> dict[str, str]:
     return terms | {"rsa-bits": str(options.rsa_bits)} if PROTOCOLS[options.protocol].has_rsa_key else terms
 
 
-def module_of(protocol: str) -> ModuleType:
+def method_of(options: ProtocolOptions) -> str:
+    """The technique in one plain sentence, for the report."""
+    return PROTOCOLS[options.protocol].method
+
+
+def module_of(protocol: Protocol) -> ModuleType:
     """Import a protocol's code."""
     return import_module(f"{__package__}.{PROTOCOLS[protocol].module}")
 
@@ -140,10 +164,10 @@ def backend(options: ProtocolOptions) -> str | None:
 
 def _default(reveal: Reveal, coordinator: bool) -> Protocol:
     names = [name for name, entry in PROTOCOLS.items() if entry.coordinated == coordinator]
-    return cast(Protocol, next((name for name in names if reveal in PROTOCOLS[name].reveals), names[0]))
+    return next((name for name in names if reveal in PROTOCOLS[name].reveals), names[0])
 
 
-def _check_centre(protocol: str, coordinator: bool | None) -> None:
+def _check_centre(protocol: Protocol, coordinator: bool | None) -> None:
     if coordinator is None or coordinator == PROTOCOLS[protocol].coordinated:
         return
     if coordinator:
