@@ -37,7 +37,7 @@ class Entry:
 
 
 _BY_ENCRYPTION = (
-    "The parties jointly turned each key into a random-looking code with AES encryption, such that nobody could compute "
+    "The parties jointly turned each key into a random-looking code with AES encryption, so that nobody could compute "
     "the code of a key that they did not bring, and compared only the codes."
 )
 _BY_SIGNATURES = (
@@ -89,7 +89,7 @@ def choose(
         raise InputError(f"{spell('rsa_bits')} is for {_those(lambda e: e.has_rsa_key)}.", "Add that, or leave it out.")
     if cache and not PROTOCOLS[protocol].preparable:
         raise _not_preparable("cache")
-    return ProtocolOptions(protocol, reveal, rsa_bits or ProtocolOptions.rsa_bits, prepared, cache)
+    return ProtocolOptions(protocol, reveal, rsa_bits or ProtocolOptions().rsa_bits, prepared, cache)
 
 
 def check_fit(
