@@ -1,95 +1,58 @@
-import os
-import runpy
-import subprocess
-import sys
+"""What a kernel takes and returns."""
+
+import ctypes
 import threading
 
 import numpy as np
 import pytest
 from support.arrays import read_only
 
-from blindalign.kernels import _one_process_at_a_time, announcing_compilation, kernel
+from blindalign.kernels import kernel
 
-PROGRAM = """
-import numpy as np
-from numba.core import event
-from blindalign.kernels import kernel, step
-
-@step
-def double(number):
-    return 2 * number
 
 @kernel
-def last_doubled(numbers):
-    return double(numbers[-1])
-
-if __name__ == "__main__":
-    print("ready", flush=True)
-    input()
-    with event.install_recorder("numba:compile") as compiled:
-        result = last_doubled(np.arange(22))
-    print("compiling\\n" * bool(compiled.buffer), result, sep="")
-"""
+def weighted(grid, weights, negate):
+    total = 0.0
+    for row in range(grid.shape[0]):
+        for column in range(grid.shape[1]):
+            total += grid[row, column] * (row + weights[0] * column) + weights[1]
+    return -total if negate else total
 
 
-@pytest.fixture
-def program(tmp_path):
-    path = tmp_path / "installed" / "program.py"
-    path.parent.mkdir()
-    path.write_text(PROGRAM)
-    return path
+@kernel
+def echo(small, large, function):
+    return small, large, function(small) > 2, np.float32(small)
 
 
-def start_together(program, count):
-    environment = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}
-    environment |= dict.fromkeys(["HOME", "XDG_CACHE_HOME"], str(program.parents[1] / "home"))
-    pipes = dict.fromkeys(["stdin", "stdout"], subprocess.PIPE)
-    processes = [subprocess.Popen([sys.executable, program], env=environment, text=True, **pipes) for _ in range(count)]
-    assert [process.stdout.readline() for process in processes] == ["ready\n"] * count
-    for process in processes:
-        print(file=process.stdin, flush=True)
-    return sorted(process.communicate()[0] for process in processes)
+@pytest.mark.parametrize("view", [lambda a: a, lambda a: a.T, lambda a: a[::-2, 1:], lambda a: read_only(a), np.uint8])
+def test_arrays_of_any_layout_and_type_arrive_as_they_are(view):
+    grid = view(np.arange(20).reshape(5, 4))
+    rows, columns = np.indices(grid.shape)
+    assert weighted(grid, (3, 0.5), True) == -(grid * (rows + 3 * columns) + 0.5).sum()
 
 
-def make_unusable(folder):
-    """A file in the folder's place, since permissions do not stop root."""
-    folder.touch()
+def test_numbers_keep_their_type_and_sign_in_both_directions():
+    absolute = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int)(abs)
+    assert echo(np.int8(-3), 2**64 - 1, absolute) == (-3, 2**64 - 1, True, -3.0)
+    with pytest.raises(OverflowError):
+        echo(1, 2**64, absolute)
 
 
-def test_waiting_for_another_process_to_compile_is_announced_too(tmp_path):
-    announced = threading.Event()
+def test_a_kernel_that_raises_or_would_allocate_fails_loudly():
+    @kernel
+    def positive(number):
+        if number < 0:
+            raise ValueError
 
-    def wait_for_the_lock():
-        with _one_process_at_a_time(str(tmp_path), "name"):
-            pass
+    @kernel
+    def allocating(size):
+        return np.zeros(size).sum()
 
-    with announcing_compilation(lambda note: announced.set()), _one_process_at_a_time(str(tmp_path), "name"):
-        threading.Thread(target=wait_for_the_lock).start()
-        assert announced.wait(60)
-
-
-def test_of_processes_that_start_together_one_compiles(program):
-    assert start_together(program, 3) == ["42\n", "42\n", "compiling\n42\n"]
-
-
-def test_with_a_read_only_install_folder_the_users_cache_serves(program):
-    make_unusable(program.parent / "__pycache__")
-    assert start_together(program, 2) == ["42\n", "compiling\n42\n"]
-
-
-def test_with_no_folder_to_write_to_the_kernel_still_runs(program):
-    make_unusable(program.parent / "__pycache__")
-    make_unusable(program.parents[1] / "home")
-    assert start_together(program, 1) == ["compiling\n42\n"]
-
-
-def test_compiling_is_announced_once_and_not_again_for_a_read_only_array(program):
-    last_doubled, first, later = runpy.run_path(str(program))["last_doubled"], [], []
-    with announcing_compilation(first.append):
-        assert last_doubled(np.arange(3)) == 4
-    with announcing_compilation(later.append):
-        assert last_doubled(read_only(np.arange(4))) == 6
-    assert (len(first), later) == (1, [])
+    assert positive(1) is None
+    with pytest.raises(RuntimeError, match="positive"):
+        positive(-1)
+    with pytest.raises(Exception, match="zeros"):
+        allocating(1)
 
 
 def test_python_runs_while_a_kernel_does():

@@ -19,8 +19,6 @@ from blindalign.errors import set_interface
 GRACE_SECONDS = 4
 #: Imports make many objects and little garbage, so a short run is faster without the collector.
 UNCOLLECTED_SECONDS = 2
-#: Numba imports these wherever they are installed, which is slow, and no command uses them.
-UNUSED_MODULES = ("scipy.linalg.cython_blas", "cffi")
 
 
 def run_process(command: Callable[[], int]) -> NoReturn:
@@ -35,7 +33,6 @@ def run_process(command: Callable[[], int]) -> NoReturn:
 
     set_interface("command")
     gc.disable()
-    sys.modules.update(dict.fromkeys(UNUSED_MODULES))  # type: ignore[arg-type]
     reuse_freed_memory()
     _steady_streams()
     _silence_libraries()
@@ -43,7 +40,7 @@ def run_process(command: Callable[[], int]) -> NoReturn:
         try:
             for number in (signal.SIGINT, signal.SIGTERM):
                 signal.signal(number, interrupt)
-            threading.Thread(target=_watch, args=(interrupted,), name="watch", daemon=True).start()
+            threading.Thread(target=_bound_the_exit, args=(interrupted,), name="grace", daemon=True).start()
             code = command()
         finally:
             for number in (signal.SIGINT, signal.SIGTERM):
@@ -52,15 +49,6 @@ def run_process(command: Callable[[], int]) -> NoReturn:
         # A library may have turned the interrupt into an error of its own.
         code = _tell(KeyboardInterrupt() if interrupted.is_set() else error)
     _leave(code)
-
-
-def limit_libraries(threads: object) -> None:
-    """Size the libraries' thread pools, which they read once, on import. Alignment needs no BLAS."""
-    from blindalign.settings import check_options
-
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    if count := check_options({"threads": threads}).get("threads"):
-        os.environ["POLARS_MAX_THREADS"] = str(count)
 
 
 def _steady_streams() -> None:
@@ -77,9 +65,14 @@ def _silence_libraries() -> None:
     logging.getLogger().addHandler(logging.NullHandler())
     sys.unraisablehook = lambda _: None
     threading.excepthook = lambda failure: failure.exc_value and _tell(failure.exc_value)
+    # Native code, such as a panic in Polars, writes to descriptor 2 itself. So do `python -X` options.
+    if not sys._xoptions:
+        sys.stderr = os.fdopen(os.dup(2), "w", 1, sys.stderr.encoding, sys.stderr.errors)
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
 
 
-def _watch(interrupted: threading.Event) -> None:
+def _bound_the_exit(interrupted: threading.Event) -> None:
     interrupted.wait(UNCOLLECTED_SECONDS)
     gc.enable()
     interrupted.wait()

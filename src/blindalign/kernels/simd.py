@@ -5,32 +5,46 @@ processor has. An index counts 64-bit words from the start of a C-ordered array,
 """
 
 import operator
+from functools import cache
 from typing import Any
 
-from llvmlite import ir
-from numba import extending
-from numba.core import types
-from numba.extending import models, overload, register_model
+from blindalign.kernels import intrinsic, ir, types
 
-intrinsic: Any = extending.intrinsic  # Its declared type would have callers pass the typing context.
-_WORD = ir.IntType(64)
-
-
-class Lanes(types.Type):
-    def __init__(self, count: int) -> None:
-        self.count = count
-        super().__init__(name=f"Lanes({count})")
+_INSTRUCTIONS = {
+    operator.add: "add",
+    operator.sub: "sub",
+    operator.mul: "mul",
+    operator.xor: "xor",
+    operator.and_: "and_",
+    operator.lshift: "shl",
+    operator.rshift: "lshr",
+}
 
 
-@register_model(Lanes)
-class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, lanes: Lanes) -> None:
-        super().__init__(manager, lanes, ir.VectorType(_WORD, lanes.count))
+@cache
+def _words_type() -> Any:
+    """Teaches Numba the type `Words(count)` and its operators. Called only while a kernel is being compiled."""
+    from numba.core.types import Type
+    from numba.extending import models, register_model
+
+    class Words(Type):
+        def __init__(self, count: int) -> None:
+            self.count = count
+            super().__init__(name=f"Words({count})")
+
+    @register_model(Words)
+    class Model(models.PrimitiveModel):
+        def __init__(self, manager: Any, words: Words) -> None:
+            super().__init__(manager, words, ir.VectorType(ir.IntType(64), words.count))
+
+    for symbol, instruction in _INSTRUCTIONS.items():
+        _define(Words, symbol, instruction)
+    return Words
 
 
 def _pointer(context: Any, builder: Any, signature: Any, args: Any, count: int) -> Any:
     data = context.make_array(signature.args[0])(context, builder, args[0]).data
-    return builder.bitcast(builder.gep(data, [args[1]]), ir.VectorType(_WORD, count).as_pointer())
+    return builder.bitcast(builder.gep(data, [args[1]]), ir.VectorType(ir.IntType(64), count).as_pointer())
 
 
 def _loader(count: int) -> Any:
@@ -38,7 +52,7 @@ def _loader(count: int) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             return builder.load(_pointer(context, builder, signature, args, count), align=8)
 
-        return Lanes(count)(array, types.int64), emit
+        return _words_type()(count)(array, types.int64), emit
 
     return intrinsic(load)
 
@@ -54,8 +68,9 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     return types.void(array, types.int64, value), emit
 
 
-def _define(symbol: Any, instruction: str) -> None:
-    """`lanes OP lanes` works word by word, and `lanes OP number` with that number in every lane."""
+def _define(words_type: type, symbol: Any, instruction: str) -> None:
+    """`words OP words` works word by word, and `words OP number` with that number in every place."""
+    from numba.extending import overload
 
     @intrinsic
     def apply(_: Any, left: Any, right: Any) -> Any:
@@ -70,19 +85,7 @@ def _define(symbol: Any, instruction: str) -> None:
 
     @overload(symbol, jit_options={"forceinline": True})
     def choose(left, right):  # type: ignore[no-untyped-def]  # Numba compares this signature with the lambda's.
-        return (lambda left, right: apply(left, right)) if isinstance(left, Lanes) else None
-
-
-for _symbol, _instruction in [
-    (operator.add, "add"),
-    (operator.sub, "sub"),
-    (operator.mul, "mul"),
-    (operator.xor, "xor"),
-    (operator.and_, "and_"),
-    (operator.lshift, "shl"),
-    (operator.rshift, "lshr"),
-]:
-    _define(_symbol, _instruction)
+        return (lambda left, right: apply(left, right)) if isinstance(left, words_type) else None
 
 
 @intrinsic

@@ -5,24 +5,26 @@ Each may touch all 32 bytes from its index, so arrays carry that much padding.
 
 from typing import Any
 
-from llvmlite import ir
-from numba import extending, types
-
-# Callers leave out the first argument, which Numba's own annotations do not show.
-intrinsic: Any = extending.intrinsic
+from blindalign.kernels import intrinsic, ir, types
 
 WIDTH = 32
-_BYTE, _WORD = ir.IntType(8), ir.IntType(64)
-_VECTOR = ir.VectorType(_BYTE, WIDTH)
+
+
+def _word(value: int) -> Any:
+    return ir.IntType(64)(value)
+
+
+def _vector() -> Any:
+    return ir.VectorType(ir.IntType(8), WIDTH)
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
     data = context.make_array(kind)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [index]), _VECTOR.as_pointer())
+    return builder.bitcast(builder.gep(data, [index]), _vector().as_pointer())
 
 
 def _repeated(builder: Any, byte: Any) -> Any:
-    first = builder.insert_element(_VECTOR(None), builder.trunc(byte, _BYTE), _WORD(0))
+    first = builder.insert_element(_vector()(None), builder.trunc(byte, ir.IntType(8)), _word(0))
     return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WIDTH)(None))
 
 
@@ -33,7 +35,7 @@ def matches(_: Any, data: Any, index: Any, byte: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector = builder.load(_address(context, builder, data, args[0], args[1]), align=1)
         equal = builder.icmp_unsigned("==", vector, _repeated(builder, args[2]))
-        return builder.zext(builder.bitcast(equal, ir.IntType(WIDTH)), _WORD)
+        return builder.zext(builder.bitcast(equal, ir.IntType(WIDTH)), ir.IntType(64))
 
     return types.int64(data, types.int64, types.int64), generate
 
@@ -63,6 +65,6 @@ def first(_: Any, mask: Any) -> Any:
     """The index of the lowest set bit, or WIDTH if there is none."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.cttz(builder.or_(args[0], _WORD(1 << WIDTH)), ir.IntType(1)(1))
+        return builder.cttz(builder.or_(args[0], _word(1 << WIDTH)), ir.IntType(1)(1))
 
     return types.int64(types.int64), generate

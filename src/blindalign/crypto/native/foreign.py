@@ -6,11 +6,8 @@ A call that takes microseconds cannot be made from Python: taking the GIL back f
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
-from blindalign.kernels import kernel
+from blindalign.kernels import intrinsic, ir, kernel, types
 
 # Every call passes this many words. C's calling conventions let a function ignore those that it does not take.
 WORDS = 10
@@ -46,4 +43,4 @@ def _call_each(function: int, table: np.ndarray, statuses: np.ndarray) -> None:
     for i in range(table.shape[0]):
         w = table[i]
         words = w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7], w[8], w[9]
-        statuses[i] = _call(function, words)  # type: ignore[call-arg]
+        statuses[i] = _call(function, words)
