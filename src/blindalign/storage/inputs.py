@@ -124,8 +124,8 @@ class Entry(NamedTuple):
 
     name: str
     is_folder: bool
-    #: Gives the file. It is put off, since a listing passes over many.
-    file: Callable[[], InputFile]
+    #: Gives the file, unless it is a folder. It is put off, since a listing passes over many.
+    file: Callable[[], InputFile] | None = None
     is_link: bool = False
 
 

@@ -9,23 +9,25 @@ import os
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from urllib.parse import unquote
 
 from blindalign.errors import InputError
-from blindalign.storage.access import entries, has_folder
+from blindalign.storage.access import entries, has_folder, have_folders
 from blindalign.storage.inputs import Entry, InputFile
-from blindalign.storage.location import Location, printable
+from blindalign.storage.location import Location, is_pattern, printable
+from blindalign.storage.outputs import PARTIAL
 
 DELTA_LOG = "_delta_log"
 
 _MARKERS = re.compile(
     r"_(SUCCESS|DONE|READY|metadata|common_metadata|(started|committed)_\w+)|.*\.crc|.*_\$folder\$"
     r"|\.(DS_Store|directory|keep|gitkeep|gitignore|gitattributes|nfs[0-9a-f]+|_.*|~lock\..*|.*\.sw[op])"
-    r"|~\$.*|Thumbs\.db|desktop\.ini|\.blindalign-.*\.partial"
+    rf"|~\$.*|Thumbs\.db|desktop\.ini|{PARTIAL}"
 )
 _WORK_FOLDERS = re.compile(
-    r"_(temporary.*|tmp\..*|logs|impala_insert_staging|_magic.*|_MACOSX)|lost\+found|\.blindalign-.*\.partial"
+    rf"_(temporary.*|tmp\..*|logs|impala_insert_staging|_magic.*|_MACOSX)|lost\+found|{PARTIAL}"
     r"|\.((spark|hive)-staging.*|ipynb_checkpoints|git|snapshots?|Trash.*)"
 )
 #: The folder that holds each kind of table's log.
@@ -51,10 +53,6 @@ class _Visit:
     doubtful: Location | None = None
 
 
-def is_pattern(name: str) -> bool:
-    return any(sign in name for sign in "*?[")
-
-
 def list_files(location: Location) -> list[InputFile]:
     """The files in a folder or under a pattern, with part-2 before part-10. A folder that matches is taken whole."""
     root, pattern = _split(location)
@@ -69,6 +67,7 @@ def list_files(location: Location) -> list[InputFile]:
         visits, level = level, []
         for (folder, real, visit), found in zip(visits, entries([folder for folder, *_ in visits]), strict=True):
             _refuse_logged(folder, [entry.name for entry in found if entry.is_folder])
+            _refuse_unfinished(folder, [entry.name for entry in found])
             partitions = _partitions(visit.names)
             for entry in found:
                 if not (inner := _follow(folder, visit, entry, pattern)):
@@ -83,7 +82,7 @@ def list_files(location: Location) -> list[InputFile]:
                 if entry.is_folder:
                     level.append((place, target, inner))
                 # Jobs that write in parts leave empty ones.
-                elif (file := entry.file()).size:
+                elif entry.file and (file := entry.file()).size:
                     if inner.doubtful:
                         cause = f"{inner.doubtful} may be hidden or part of the table: programs differ on such a name."
                         raise InputError(cause, f"If it is part of the table, rename it. {_PICK}")
@@ -96,9 +95,9 @@ def refuse_inside_logged_table(folder: Location) -> None:
     """Refuse a folder that lies in a table with a log, where files hold rows that have been deleted since."""
     if not folder.bucket:
         folder = Location(Path(os.path.realpath(folder)))
-    for path in (folder.path, *folder.path.parents):
-        above = Location(path, folder.bucket)
-        _refuse_logged(above, [name for name in _LOGS if has_folder(above / name)])
+    logs = [Location(path, folder.bucket) / name for path in (folder.path, *folder.path.parents) for name in _LOGS]
+    for log in compress(logs, have_folders(logs)):
+        _refuse_logged(log.parent, [log.name])
 
 
 def _refuse_logged(folder: Location, subfolders: Collection[str]) -> None:
@@ -111,6 +110,12 @@ def _refuse_logged(folder: Location, subfolders: Collection[str]) -> None:
             export = "Export its present rows as Parquet or CSV, with the program that keeps it."
             cause = f"{folder} is {kind}, whose files also hold rows that were deleted or never committed."
             raise InputError(cause, whole if name == DELTA_LOG else export)
+
+
+def _refuse_unfinished(folder: Location, names: Collection[str]) -> None:
+    """In a bucket, our own parts get their names one by one."""
+    if folder.bucket and "_SUCCESS" not in names and any(re.fullmatch(PARTIAL, name) for name in names):
+        raise InputError(f"Another run is still writing {folder}, or was cut off.", "Wait for it, or run it again.")
 
 
 def _split(location: Location) -> tuple[Location, Sequence[str]]:

@@ -77,6 +77,10 @@ def printable(name: str) -> str:
     return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
+def is_pattern(name: str) -> bool:
+    return any(sign in name for sign in "*?[")
+
+
 def is_database_url(text: str) -> bool:
     """Whether the text is a URL, and not that of an object."""
     return bool(_ANY_URL.match(text)) and not _OBJECT_URL.match(text)
@@ -93,4 +97,4 @@ def _in_bucket(scheme: str, bucket: str, key: str) -> Location:
     path = PurePosixPath(key.lstrip("/"))
     if ".." in path.parts or re.search("[\0-\x1f\x7f\ud800-\udfff]", key):
         raise InputError("An object's path must be UTF-8, without .. or a control character.", "Check the URL.")
-    return Location(path, f"{scheme}://{bucket}")
+    return Location(path, f"{'s3' if scheme == 's3a' else scheme}://{bucket}")

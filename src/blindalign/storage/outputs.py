@@ -9,6 +9,9 @@ from typing import Any, Protocol, Self
 from blindalign.errors import InputError, spell
 from blindalign.storage.records import Digest, Record
 
+#: The names under which outputs wait, where they cannot wait without one.
+PARTIAL = r"\.blindalign-.*\.partial"
+
 
 class Pending(ABC):
     """A file or a folder that nobody sees until `publish`. Use it in a `with` block, whose end discards the rest."""

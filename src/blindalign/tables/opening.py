@@ -10,8 +10,8 @@ from blindalign.errors import InputError, spell
 from blindalign.options import ReadOptions
 from blindalign.storage import InputFile, Location, archives, find_file
 from blindalign.storage.access import has_folder
-from blindalign.storage.listing import is_pattern, list_files, refuse_inside_logged_table
-from blindalign.storage.location import is_database_url
+from blindalign.storage.listing import list_files, refuse_inside_logged_table
+from blindalign.storage.location import is_database_url, is_pattern
 from blindalign.storage.spooling import SpooledFile, read_pipe
 from blindalign.tables.formats import SIGNATURE_BYTES, Format, by_name, identify
 from blindalign.tables.source import Source
