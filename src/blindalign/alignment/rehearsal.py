@@ -1,10 +1,9 @@
 """An alignment with every party on this machine, to try keys and settings."""
 
-import glob
 import os
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Annotated, Any, Unpack, overload
 
 from blindalign.alignment.api import coordinate, take_part
@@ -17,15 +16,19 @@ from blindalign.options.keys import Key
 from blindalign.options.protocol import MinCommonKeywords, ProtocolKeywords, RevealKeywords, RsaKeywords
 from blindalign.options.tables import Place
 from blindalign.party.names import NamesKeywords, options_by_table
-from blindalign.party.rehearsal import Role, output_folder, path_of, play, require_tables
+from blindalign.party.rehearsal import Role, output_folder, play, require_tables
 from blindalign.party.roles import alone
 from blindalign.progress import Progress
-from blindalign.tables.formats import format_of
+from blindalign.storage import Location, find_file, location_of, overlap
+from blindalign.storage.access import has_folder
+from blindalign.storage.archives import without_compression
+from blindalign.storage.location import is_pattern
+from blindalign.tables.formats import by_name
 
 if TYPE_CHECKING:
     import polars as pl
 
-_WRITTEN_AS = {".txt": ".csv", ".xlsm": ".xlsx"}
+_WRITTEN_AS = {".txt": ".csv", ".xlsm": ".xlsx", ".arrows": ".arrow"}
 
 
 class RehearseKeywords(
@@ -33,7 +36,7 @@ class RehearseKeywords(
 ):
     out_dir: Annotated[
         Place | None,
-        Option("Output", checks.path, "DIR", "Where each table's aligned rows go, under the table's name."),
+        Option("Output", checks.location, "DIR", "Where each table's aligned rows go, under the table's name."),
     ]
 
 
@@ -90,7 +93,7 @@ def rehearse(
             return play(stage, roles, Role(coordinate, checked) if central else None)
 
 
-def output_paths(tables: Sequence[Any], out_dir: Any) -> list[Path | None]:
+def output_paths(tables: Sequence[Any], out_dir: Any) -> list[Location | None]:
     """Where each table's aligned rows go."""
     folder = None if out_dir is None else options_of(RehearseKeywords)["out_dir"].checked("out_dir", out_dir)
     return [folder and folder / _output_name(table, number) for number, table in enumerate(tables, 1)]
@@ -98,27 +101,25 @@ def output_paths(tables: Sequence[Any], out_dir: Any) -> list[Path | None]:
 
 def _output_name(table: Any, number: int) -> str:
     """The table's own name, in the nearest format that can be written."""
-    path = path_of(table)
-    if path is None:
+    place = location_of(table)
+    if place is None:
         return f"table{number}.parquet"
-    path = Path(os.path.abspath(path))
-    if path.is_dir():
-        return f"{path.name}.parquet"
-    kind, compression = format_of(path)
-    name = Path(path.stem if compression else path.name)
-    is_glob = not path.exists() and glob.escape(path.name) != path.name
-    suffix = _WRITTEN_AS.get(name.suffix.lower(), name.suffix) if kind else ".csv"
-    return (path.parent.name if is_glob else name.stem) + suffix
+    if not place.bucket:
+        place = Location.of(os.path.abspath(place))
+    if has_folder(place):
+        return f"{place.name or f'table{number}'}.parquet"
+    name = PurePath(without_compression(place.name))
+    format = by_name(name.name)
+    suffix = _WRITTEN_AS.get(name.suffix.lower(), name.suffix) if format and format.writer else ".csv"
+    return (place.parent.name if is_pattern(place.name) and not find_file(place) else name.stem) + suffix
 
 
-def _refuse_clashes(tables: Sequence[Any], outs: list[Path | None]) -> None:
-    inputs = {os.path.realpath(path) for path in map(path_of, tables) if path}
+def _refuse_clashes(tables: Sequence[Any], outs: list[Location | None]) -> None:
+    inputs = list(filter(None, map(location_of, tables)))
     seen = set()
     for out in filter(None, outs):
-        if os.path.realpath(out) in inputs:
-            raise InputError(
-                f"{out} is one of the tables, and would be replaced.", f"Choose another {spell('out_dir')}."
-            )
+        if any(overlap(out, place) for place in inputs):
+            raise InputError(f"{out} is one of the tables, or would lie in one.", f"Choose another {spell('out_dir')}.")
         # Some file systems ignore letter case.
         if out.name.casefold() in seen:
             raise InputError(f"Two tables would both be written to {out}.", "Give the tables different names.")

@@ -13,6 +13,8 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
+from blindalign.storage.location import Location, is_url
+
 MOST_SECONDS = 30 * 24 * 3600
 
 
@@ -59,9 +61,20 @@ def name(value: Any) -> str:
 
 def path(value: Any) -> Path:
     """A file or a folder on this machine."""
+    if isinstance(value, Location) and value.bucket:
+        value = str(value)
     if not isinstance(value, str | os.PathLike) or not os.fspath(value) or "\0" in os.fspath(value):
         raise Expected("a path")
+    if is_url(os.fspath(value)):
+        raise Expected("a path on this machine, not a URL")
     return Path(os.path.expanduser(value))
+
+
+def location(value: Any) -> Location:
+    """A file or a folder on this machine or in a bucket."""
+    if isinstance(value, Location):
+        return value
+    return Location.of(value if isinstance(value, str | os.PathLike) and is_url(os.fspath(value)) else path(value))
 
 
 def switch(value: Any) -> bool:

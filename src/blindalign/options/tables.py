@@ -57,7 +57,7 @@ class ForceKeywords(TypedDict, total=False):
 class ReportKeywords(ForceKeywords, total=False):
     report: Annotated[
         Place | Sequence[Place] | None,
-        Option("Output", Several(checks.path), "FILE", "A report: .json for programs, .html for people.", ()),
+        Option("Output", Several(checks.location), "FILE", "A report: .json for programs, .html for people.", ()),
     ]
     purpose: Annotated[
         str | None, Option("Output", checks.text, "TEXT", "Why the run is made, for this party's report.")
@@ -67,9 +67,11 @@ class ReportKeywords(ForceKeywords, total=False):
 class _RowFileKeywords(TypedDict, total=False):
     out: Annotated[
         Place | None,
-        Option("Output", checks.path, "FILE", "Where the aligned rows go. The format follows the extension."),
+        Option("Output", checks.location, "FILE", "Where the aligned rows go. The format follows the extension."),
     ]
-    unmatched: Annotated[Place | None, Option("Output", checks.path, "FILE", "Where this party's remaining rows go.")]
+    unmatched: Annotated[
+        Place | None, Option("Output", checks.location, "FILE", "Where this party's remaining rows go.")
+    ]
 
 
 class OutputKeywords(_RowFileKeywords, ForceKeywords):

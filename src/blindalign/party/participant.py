@@ -8,7 +8,7 @@ from blindalign.options import EngineOptions, ReadOptions
 from blindalign.options.declaring import Checked
 from blindalign.progress import Progress
 from blindalign.reports.files import Recording
-from blindalign.storage import publish_together
+from blindalign.storage import Pending, Record, publish_together
 
 if TYPE_CHECKING:
     from blindalign.engines import Engine
@@ -28,12 +28,18 @@ class Worker:
     def __init__(self, options: Checked, progress: Progress, recording: Recording) -> None:
         self.options, self.progress, self.report = options, progress, recording.report
         self.recording = recording
+        #: Whether a report file is wanted, and so the SHA-256 of inputs and outputs. Make outputs with it.
+        self.hashed = recording.has_files
         self._stack = ExitStack()
+        #: Each opened table whose entry in `report.inputs` has only its name so far.
+        self._unrecorded: list[tuple[Source, dict[str, Any]]] = []
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *failure: Any) -> None:
+        if failure[0] is None:
+            self._stack.callback(self._record_tables)
         self._stack.__exit__(*failure)
 
     def enter(self, resource: AbstractContextManager[T]) -> T:
@@ -44,7 +50,16 @@ class Worker:
         """Make the quick checks of a table that must have the `wanted` columns."""
         from blindalign.tables.opening import open_source
 
-        return open_source(table, ReadOptions.of(self.options), wanted)
+        source = open_source(table, ReadOptions.of(self.options), wanted, self.options.get("temp_dir"))
+        self.report.inputs.append({"name": source.name, "bytes": None, "sha256": None})
+        if self.hashed:
+            source.start_hashing()
+            self._unrecorded.append((source, self.report.inputs[-1]))
+        return source
+
+    def record_input(self, record: Record) -> None:
+        """Name in the report an input that is no table, such as a model."""
+        self.report.inputs.append(dict(record))
 
     def open_engine(self) -> "Engine":
         """The engine that runs this party's tasks."""
@@ -54,9 +69,17 @@ class Worker:
         self.enter(announcing_compilation(self.progress.note))
         return self.enter(open_engine(EngineOptions.of(self.options), self.progress))
 
-    def publish(self, outputs: Sequence[Any]) -> None:
-        """Give pending outputs their names, all or none."""
+    def publish(self, outputs: Sequence[Pending]) -> None:
+        """Give pending outputs their names, all or none, and name them in the report."""
+        self._record_tables()
         publish_together(outputs)
+        self.report.outputs += [dict(record) for output in reversed(outputs) if (record := output.record())]
+
+    def _record_tables(self, only_files: bool = False) -> None:
+        for source, entry in list(self._unrecorded):
+            if source.files or not only_files:
+                entry.update(source.record())
+                self._unrecorded.remove((source, entry))
 
 
 class Participant(Worker):
@@ -99,6 +122,8 @@ class Participant(Worker):
 
     def meet(self, keys: int | None = None, offer: Mapping[str, str] | None = None) -> "Session":
         """Declare this party's number of keys, and wait until all have agreed to the roster."""
+        # Now, since the wait may be long, and the next export may replace the files meanwhile.
+        self._record_tables(only_files=True)
         self.progress.phase("waiting")
         session = self.session = self.lobby.start(keys, offer)
         self._stack.callback(self._record_traffic)
@@ -108,9 +133,10 @@ class Participant(Worker):
         ]
         return session
 
-    def commit(self, outputs: Sequence[Any] = ()) -> None:
+    def commit(self, outputs: Sequence[Pending] = ()) -> None:
         """Wait until every party has written and synced its pending outputs, then publish this party's."""
         self.progress.phase("finishing")
+        self._record_tables()
         self.recording.require_room()
         self.session.commit()
         self.publish(outputs)

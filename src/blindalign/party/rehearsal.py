@@ -17,6 +17,8 @@ from blindalign.party.participant import Participant, Worker
 from blindalign.party.roles import listen
 from blindalign.progress import Progress
 from blindalign.reports.files import Recording
+from blindalign.storage import Location, Place, location_of
+from blindalign.storage.location import STANDARD_INPUT
 
 T = TypeVar("T")
 
@@ -51,12 +53,14 @@ class _WithoutNotes(Progress):
 def require_tables(tables: Any) -> None:
     if not isinstance(tables, list | tuple) or len(tables) < 2:
         raise InputError("A rehearsal needs a list of two or more tables, one for each party.")
+    if sum(isinstance(table, str) and table == STANDARD_INPUT for table in tables) > 1:
+        raise InputError("Only one of a rehearsal's tables can be -, the standard input.", "Name the others.")
 
 
 def path_of(table: Any) -> Path | None:
     """The path of a table that is a file, a folder or a pattern on this machine."""
-    is_path = isinstance(table, str | os.PathLike) and "://" not in os.fspath(table)
-    return Path(os.path.expanduser(table)) if is_path else None
+    place = location_of(table)
+    return Path(place) if place and not place.bucket else None
 
 
 def play(
@@ -80,7 +84,7 @@ def play(
         role, watcher = cast[index], watchers[index]
         with ExitStack() as stack:
             if index < len(roles):
-                stack.enter_context(_blaming(str(path_of(role.table) or f"Table {index + 1}")))
+                stack.enter_context(_blaming(str(location_of(role.table) or f"Table {index + 1}")))
             recording = stage.recording if index == followed else stack.enter_context(Recording({}, watcher))
             party = Participant(lobbies[index], {**role.options, "memory": memory}, watcher, recording)
             return role.job(stack.enter_context(party))
@@ -107,8 +111,9 @@ def play(
 
 
 @contextmanager
-def output_folder(path: Path | None) -> Iterator[None]:
+def output_folder(place: Place | None) -> Iterator[None]:
     """Make the folder for the parties' outputs if need be, and take it away again if the rehearsal fails."""
+    path = Path(place) if place and not Location.of(place).bucket else None
     made = [folder for folder in (path, *path.parents) if not os.path.lexists(folder)] if path else []
     try:
         if path:

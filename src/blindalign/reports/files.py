@@ -1,12 +1,12 @@
 """Checks the report files before a run, and writes them after it, however it ends."""
 
+import fnmatch
 import glob
 import os
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from datetime import datetime
-from pathlib import Path
 from typing import Any, Self
 
 from blindalign.errors import InputError, spell
@@ -16,7 +16,7 @@ from blindalign.progress import Progress
 from blindalign.reports.failures import describe
 from blindalign.reports.page import HTML_OPENING, render_page
 from blindalign.reports.report import JSON_OPENING, Report
-from blindalign.storage import PendingFile, write_private
+from blindalign.storage import InputFile, Location, create_file, find_file, location_of, overlap
 
 _RENDERERS = {".json": Report.to_json, ".html": render_page}
 
@@ -34,9 +34,10 @@ class Recording:
         options = ReportOptions.of(
             check_options(ReportKeywords, {name: given.get(name) for name in options_of(ReportKeywords)})
         )
-        self._targets = list({os.path.realpath(path): path for path in options.report}.values())
+        self._targets = list({_real(place): place for place in options.report}.values())
+        self.has_files = bool(self._targets)
         files = [*inputs, given.get("out"), given.get("unmatched")]
-        protected = [os.path.expanduser(path) for path in files if isinstance(path, str | os.PathLike)]
+        protected = list(filter(None, map(location_of, files)))
         for target in self._targets:
             _check(target, protected, options.force)
         self.report = Report(started=datetime.now().astimezone().isoformat(timespec="seconds"), purpose=options.purpose)
@@ -47,7 +48,7 @@ class Recording:
     def require_room(self) -> None:
         """Write unnamed drafts, before the commit, so that a disk too full for the report stops the run in time."""
         for target in self._targets:
-            draft = self._drafts.enter_context(PendingFile(target, force=True))
+            draft = self._drafts.enter_context(create_file(target, force=True))
             draft.write(self._render(target))
             draft.sync()
 
@@ -66,36 +67,44 @@ class Recording:
         report.seconds_by_phase = {name: round(seconds - self._earlier.get(name, 0), 3) for name, seconds in phases}
         for target in self._targets:
             try:
-                write_private(target, self._render(target), force=True)
+                with create_file(target, force=True) as file:
+                    file.write(self._render(target))
+                    file.publish()
             except InputError as refusal:
                 # It must neither hide why a run stopped, nor call a run failed whose outputs are published.
                 report.notes.append(f"The report was not written. {refusal.cause}")
 
-    def _render(self, target: Path) -> bytes:
+    def _render(self, target: Location) -> bytes:
         return _RENDERERS[target.suffix.lower()](self.report).encode(errors="replace")
 
 
-def _check(target: Path, protected: list[str], force: bool) -> None:
+def _check(target: Location, protected: list[Location], force: bool) -> None:
     named = spell("report", str(target))
     if target.suffix.lower() not in _RENDERERS:
         raise InputError(f"{named} must end in .json or .html.")
-    precious = target.exists() and not _is_report(target)
-    for path in protected:
-        # A table may be a glob or a folder, whose files are inputs too.
-        holds = precious and any(
-            target.resolve().is_relative_to(os.path.realpath(found)) for found in glob.glob(path, recursive=True)
-        )
-        if holds or os.path.realpath(path) == os.path.realpath(target):
-            raise InputError(f"{named} is also an input or an output of this run.", "Choose another name.")
+    precious = (file := find_file(target)) and not _is_report(file)
+    # A table may be a pattern or a folder, whose files are inputs too.
+    if any(_real(place) == _real(target) or (precious and _holds(place, target)) for place in protected):
+        raise InputError(f"{named} is also an input or an output of this run.", "Choose another name.")
     if precious and not force:
         raise InputError(
             f"{named} exists and is not an earlier report.", f"Choose another name, or add {spell('force', True)}."
         )
-    PendingFile(target, force=True).discard()
+    create_file(target, force=True).discard()
 
 
-def _is_report(path: Path) -> bool:
-    if not path.is_file() or not os.access(path, os.R_OK):
+def _real(place: Location) -> Location:
+    return place if place.bucket else Location.of(os.path.realpath(place))
+
+
+def _holds(place: Location, target: Location) -> bool:
+    if place.bucket or target.bucket:
+        return any(fnmatch.fnmatchcase(str(target), pattern) for pattern in (str(place), f"{place}/*"))
+    return any(overlap(target, found) for found in (place, *glob.glob(os.fspath(place), recursive=True)))
+
+
+def _is_report(file: InputFile) -> bool:
+    try:
+        return file.read(0, 256).startswith((JSON_OPENING.encode(), HTML_OPENING.encode()))
+    except InputError:
         return False
-    with path.open("rb") as file:
-        return file.read(256).startswith((JSON_OPENING.encode(), HTML_OPENING.encode()))

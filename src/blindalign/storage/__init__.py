@@ -8,7 +8,7 @@ from blindalign.storage.access import create_file, find_file, names_parts, overl
 from blindalign.storage.inputs import InputFile
 from blindalign.storage.local_inputs import reading
 from blindalign.storage.local_outputs import PendingFile, PendingFolder, write_private
-from blindalign.storage.location import Location, Place
+from blindalign.storage.location import Location, Place, location_of
 from blindalign.storage.outputs import OutputFile, Pending, publish_together, writing
 from blindalign.storage.records import Record
 
@@ -23,6 +23,7 @@ __all__ = [
     "Record",
     "create_file",
     "find_file",
+    "location_of",
     "names_parts",
     "overlap",
     "publish_together",

@@ -2,10 +2,13 @@
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePath, PurePosixPath
 
 from blindalign.errors import InputError
+
+STANDARD_INPUT = "-"
 
 # pathlib turns s3://bucket into s3:/bucket, so one slash is enough.
 _OBJECT_URL = re.compile(r"(s3a?|gs|az|abfss?)://?([^/]*)/?(.*)", re.IGNORECASE | re.DOTALL)
@@ -72,6 +75,14 @@ class Location:
 Place = str | os.PathLike[str] | Location
 
 
+def location_of(table: object) -> Location | None:
+    """Where a table lies, if it is a file, a folder or a pattern. None for anything else, such as a URL that is wrong."""
+    with suppress(InputError):
+        if isinstance(table, str | os.PathLike) and table != STANDARD_INPUT:
+            return Location.of(table)
+    return None
+
+
 def printable(name: str) -> str:
     """A file's name with any byte that is not UTF-8 escaped, since it could be neither printed nor put in a report."""
     return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
@@ -79,6 +90,10 @@ def printable(name: str) -> str:
 
 def is_pattern(name: str) -> bool:
     return any(sign in name for sign in "*?[")
+
+
+def is_url(text: str) -> bool:
+    return bool(_ANY_URL.match(text) or _OBJECT_URL.match(text))
 
 
 def is_database_url(text: str) -> bool:

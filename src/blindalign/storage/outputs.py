@@ -32,6 +32,10 @@ class Pending(ABC):
     def discard(self) -> None:
         """Drop whatever has not been published."""
 
+    def record(self) -> Record | None:
+        """What a report says of it, once it is synced. None unless it was made to be hashed."""
+        return None
+
     def __enter__(self) -> Self:
         return self
 
@@ -63,10 +67,8 @@ class OutputFile(Pending):
     def sync(self) -> None:
         """Call it after the last write and before the commit, so that a full disk or a failing store shows in time."""
 
-    def record(self) -> Record:
-        """Only for a file that was made with `hashed=True`."""
-        assert self._digest
-        return self._digest.record(self.shown)
+    def record(self) -> Record | None:
+        return self._digest.record(self.shown) if self._digest else None
 
     @abstractmethod
     def _write(self, data: Any) -> None: ...
@@ -84,6 +86,12 @@ class Parts(Protocol):
 
 class OutputFolder(Pending):
     """A folder that other processes may fill."""
+
+    #: Set by whoever collects the records of the parts.
+    summary: Record | None = None
+
+    def record(self) -> Record | None:
+        return self.summary
 
     @property
     @abstractmethod

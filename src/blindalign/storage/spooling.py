@@ -14,10 +14,9 @@ from typing import Any, NoReturn
 from blindalign.errors import InputError, spell
 from blindalign.storage.inputs import InputFile
 from blindalign.storage.local_inputs import reading
-from blindalign.storage.location import Location
+from blindalign.storage.location import STANDARD_INPUT, Location
 from blindalign.storage.records import Record
 
-STANDARD_INPUT = "-"
 _IN_MEMORY_BYTES = 16 << 20
 
 

@@ -41,7 +41,7 @@ class Renderer:
         with self.folder.create(name, self.output, self.hashed) as part:
             self.writer.write(part, self.columns, [chunk])
             part.publish()
-        return {**part.record(), "name": name} if self.hashed else None
+        return {**record, "name": name} if (record := part.record()) else None
 
     def require_folder(self) -> None:
         """Run it on every worker at the start, to learn early of one that cannot write parts."""
@@ -57,7 +57,6 @@ class Target:
         writer = writer_for(output)
         writer.check_size(0, len(columns))
         self.pending: OutputFile | OutputFolder
-        self._parts: list[Record] = []
         if not names_parts(output):
             self.pending = create_file(output, force, hashed=hashed)
             self.renderer = Renderer(writer, columns, output)
@@ -76,11 +75,10 @@ class Target:
         if isinstance(self.pending, OutputFile):
             self.renderer.writer.write(self.pending, self.renderer.columns, chunks)
         else:
-            self._parts = list(chunks)
+            parts = list(chunks)
             self.pending.sync()
+            if self.renderer.hashed:
+                self.pending.summary = folder_record(str(self.renderer.output), parts)
 
-    def record(self) -> Record:
-        """The name, size and SHA-256 of what was written. Only for a target that was made with `hashed`."""
-        if isinstance(self.pending, OutputFile):
-            return self.pending.record()
-        return folder_record(str(self.renderer.output), self._parts)
+    def record(self) -> Record | None:
+        return self.pending.record()
