@@ -76,7 +76,7 @@ Place = str | os.PathLike[str] | Location
 
 
 def location_of(table: object) -> Location | None:
-    """Where a table lies, if it is a file, a folder or a pattern. None for anything else, such as a URL that is wrong."""
+    """Where a table lies, if it is a file, a folder or a pattern. None for anything else, even a wrong URL."""
     with suppress(InputError):
         if isinstance(table, str | os.PathLike) and table != STANDARD_INPUT:
             return Location.of(table)

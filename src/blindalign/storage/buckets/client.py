@@ -1,4 +1,4 @@
-"""Sends requests to an object store, and words their failures. The store's own words may hold a key, so none is shown."""
+"""Sends requests to an object store, and words their failures. Its own words may hold a key, so none is shown."""
 
 import os
 import re

@@ -63,7 +63,7 @@ class ObjectFile(InputFile):
 
 
 class _SmallObjects:
-    """Small objects of one listing. Each is fetched whole, with the next few, since a request's delay is all its cost."""
+    """Small objects of one listing. Each is fetched whole, with the next few, to hide the requests' delay."""
 
     def __init__(self) -> None:
         self._files: list[ObjectFile] = []

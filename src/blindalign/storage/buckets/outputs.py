@@ -65,7 +65,7 @@ class PendingObject(OutputFile):
         self._uploader.send(pickle.PickleBuffer(memoryview(data).toreadonly()))
 
     def _try_writing(self, client: Any) -> None:
-        """Begin an upload and abort it, since the end of a long run is too late to learn that writing is not allowed."""
+        """Begin an upload and abort it, since the end of a long run is too late to learn that it is not allowed."""
 
         def nothing() -> Iterator[bytes]:
             yield b""
