@@ -10,7 +10,7 @@ from blindalign.errors import InputError, spell
 from blindalign.options import ReadOptions
 from blindalign.storage import InputFile, Location, archives, find_file
 from blindalign.storage.access import has_folder
-from blindalign.storage.listing import list_files, refuse_inside_logged_table
+from blindalign.storage.listing import DELTA_LOG, list_files, refuse_inside_logged_table
 from blindalign.storage.location import is_database_url, is_pattern
 from blindalign.storage.spooling import SpooledFile, read_pipe
 from blindalign.tables.formats import SIGNATURE_BYTES, Format, by_name, identify
@@ -24,6 +24,7 @@ def open_source(
 ) -> Source:
     """The table, which must have the `wanted` columns. A pipe is read to its end now, if large into `temp_dir`."""
     source = _open(table, read or ReadOptions(), wanted, temp_dir)
+    source.wanted, source.temp_dir = wanted, temp_dir
     for name in wanted:
         source.find(name)
     return source
@@ -46,6 +47,10 @@ def _open(table: Any, read: ReadOptions, wanted: Sequence[str], temp_dir: Path |
     location = Location.of(name)
     if file := read_pipe(name, temp_dir) or find_file(location):
         return _open_file(file, read, wanted, temp_dir)
+    if has_folder(location / DELTA_LOG):
+        from blindalign.tables.databases.delta import DeltaSource
+
+        return DeltaSource(location)
     files = _files(location)
     source = _read_as(_common_format(location, files, read), files, read, wanted, location)
     source.name, source.is_folder = str(location), True

@@ -1,12 +1,15 @@
 """A table that has been opened: its columns, and pieces that tasks turn into blocks of rows."""
 
+import io
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Protocol
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import numpy as np
 
+from blindalign.errors import InputError
 from blindalign.storage import InputFile, Record, find_file
 from blindalign.storage import reading as reading
 from blindalign.storage.records import Digest, folder_record
@@ -17,8 +20,6 @@ from blindalign.tables.rows.numbering import Numbering, RowError
 
 if TYPE_CHECKING:
     import polars as pl
-
-_ROWS_HASHED = "its rows in the order that they were read, as CSV in UTF-8 with a header"
 
 
 class Piece(Protocol):
@@ -46,7 +47,9 @@ class Source(ABC):
         self.estimated_bytes = sum(file.size for file in self.files) or estimated_bytes or 0
         #: What a report calls it, and whether it is a folder or a pattern. `open_source` sets both.
         self.name, self.is_folder = "a table in memory", False
-        self._rows_digest: Digest | None = None
+        #: The columns that the caller needs, and where temporary files go. `open_source` sets these too.
+        self.wanted: Sequence[str] = ()
+        self.temp_dir: Path | None = None
 
     @property
     def shared(self) -> bool:
@@ -78,7 +81,6 @@ class Source(ABC):
 
     def start_hashing(self) -> None:
         """Call it before reading if a `record` will be wanted, so that the table is read only once."""
-        self._rows_digest = Digest()
         for file in self.files:
             file.start_hashing()
 
@@ -88,26 +90,40 @@ class Source(ABC):
             return folder_record(self.name, ({**file.record(), "name": file.label} for file in self.files))
         if self.files:
             return self.files[0].record()
-        if not self._rows_digest or not self._rows_digest.size:
-            self.start_hashing()
-            for rows in self.blocks():
-                if self.in_memory:
-                    self.hashed(rows.frame())
-        assert self._rows_digest
-        return {**self._rows_digest.record(self.name), "hashed": _ROWS_HASHED}
+        try:
+            return self._record_of(None)
+        except InputError:
+            # An object in memory may have columns that only Python can hold.
+            record = self._record_of(list(map(self.find, self.wanted)))
+            return {**record, "hashed": f"only the columns that were used: {record['hashed']}"}
 
-    def hashed(self, frame: "pl.DataFrame") -> "pl.DataFrame":
-        """A table that has no file passes each frame through here as it is read, for its `record`."""
-        if self._rows_digest:
-            from blindalign.tables.formats.frame_writers import flattened
+    def _record_of(self, columns: Sequence[int] | None) -> Record:
+        digest = RowsDigest()
+        for rows in self.blocks():
+            digest.add(rows.frame(columns))
+        return digest.record(self.name)
 
-            flat = type(frame)(list(map(flattened, frame)))
-            self._rows_digest.update(flat.write_csv(include_header=not self._rows_digest.size).encode())
-        return frame
+    def repeatable(self) -> Self:
+        """Call it before reading a table twice. A query then keeps its rows in a temporary file, and runs only once."""
+        return self
 
     def take(self, positions: np.ndarray) -> Any:
         """For a table in memory, those rows in the type that was passed."""
         raise TypeError("only a table in memory can be indexed")
+
+
+class RowsDigest(Digest):
+    """Hashes a table that is no file."""
+
+    def add(self, frame: "pl.DataFrame") -> None:
+        from blindalign.tables.formats.frame_writers import flattened
+
+        text = io.BytesIO()
+        type(frame)(list(map(flattened, frame))).write_csv(text, include_header=not self.size)
+        self.update(text.getbuffer())
+
+    def record(self, name: str) -> Record:
+        return {**super().record(name), "hashed": "its rows in the order of reading, as CSV in UTF-8 with a header"}
 
 
 def labels(files: Sequence[InputFile]) -> list[str | None]:

@@ -54,16 +54,21 @@ def _client(bucket: str, *_what_it_depends_on: object) -> Any:
 
 
 def start(verb: str, location: Location, work: Callable[[Any], T]) -> Future[T]:
-    """Begin `work(client)` on a thread of its own, since the library's calls cannot be interrupted."""
+    """Begin a `request`."""
+    return in_background(lambda: work(connect(location)), partial(explain, verb, location))
+
+
+def in_background(work: Callable[[], T], worded: Callable[[BaseException], InputError]) -> Future[T]:
+    """Begin a library's call on a thread of its own, since Ctrl-C could not interrupt it on this one."""
     future: Future[T] = Future()
 
     def run() -> None:
         try:
-            future.set_result(work(connect(location)))
+            future.set_result(work())
         except InputError as error:
             future.set_exception(error)
         except BaseException as error:
-            future.set_exception(explain(verb, location, error))
+            future.set_exception(worded(error))
 
     threading.Thread(target=run, name="request", daemon=True).start()
     return future

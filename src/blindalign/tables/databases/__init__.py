@@ -1,1 +1,1 @@
-"""A database URL and a query as a Source. A driver's own words may hold the password or a cell, so few are shown."""
+"""Queries and Delta tables as a Source. A driver's own words may hold the password or a cell, so few are shown."""

@@ -11,6 +11,8 @@ _DATABASES = {
     "sqlite": "sqlite:SqliteSource",
     "postgresql": "postgresql:PostgresSource",
     "postgres": "postgresql:PostgresSource",
+    "mysql": "mysql:MysqlSource",
+    "mariadb": "mysql:MysqlSource",
 }
 
 

@@ -1,17 +1,14 @@
 """A query on PostgreSQL, streamed in Arrow batches inside a read-only transaction."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import polars as pl
 
 from blindalign.errors import InputError
-from blindalign.tables.databases.queries import failed, rejected, subquery
+from blindalign.tables.databases.queries import QuerySource, failed, rejected, subquery
 from blindalign.tables.limits import extra
-from blindalign.tables.rows.frames import LoadedPiece, frame_pieces
-from blindalign.tables.rows.numbering import Origin
-from blindalign.tables.source import Source
 
 T = TypeVar("T")
 
@@ -30,15 +27,18 @@ _URL_CURE = (
 )
 
 
-class PostgresSource(Source):
+class PostgresSource(QuerySource):
     """Opening only has the server check the query. It runs when the rows are read."""
 
     def __init__(self, location: str, query: str, wanted: Sequence[str]) -> None:
         # Otherwise a piece of the password would be looked up as a host.
         if not re.fullmatch(r"([^@/\s]*@)?[^@\s?]*(\?[^@\s]*)?", location):
             raise InputError("The database URL cannot be read.", _URL_CURE)
-        timeout = f"{'&' if '?' in location.rpartition('@')[2] else '?'}connect_timeout={_CONNECT_SECONDS}"
-        self._url = f"postgresql://{location}{'' if 'connect_timeout=' in location else timeout}"
+        # The server converts from the database's own encoding. Of two values for a parameter, the last counts.
+        added = "client_encoding=UTF8" + (
+            "" if "connect_timeout=" in location else f"&connect_timeout={_CONNECT_SECONDS}"
+        )
+        self._url = f"postgresql://{location}{'&' if '?' in location.rpartition('@')[2] else '?'}{added}"
         (schema,) = self._ask(lambda cursor: [cursor.adbc_execute_schema(f"SELECT * FROM {subquery(query)}")])
         super().__init__(schema.names)
         self.name = "postgresql://" + location.rpartition("@")[2].partition("?")[0]
@@ -50,8 +50,8 @@ class PostgresSource(Source):
         ]
         self._query = f"SELECT {', '.join(chosen)} FROM {subquery(query)}({', '.join(aliases)})"
 
-    def pieces(self, block_bytes: int, remote: bool = False) -> Iterator[LoadedPiece]:
-        return frame_pieces(map(self._frame, self._ask(self._batches)), Origin(None, 0), block_bytes)
+    def frames(self) -> Generator[pl.DataFrame, None, None]:
+        return (self._frame(batch) for batch in self._ask(self._batches))
 
     def _batches(self, cursor: Any) -> Iterator[Any]:
         cursor.execute(self._query)
@@ -63,7 +63,7 @@ class PostgresSource(Source):
             yield reader.schema.empty_table()
 
     def _frame(self, batch: Any) -> pl.DataFrame:
-        return self.hashed(pl.DataFrame(list(map(_series, self.names, batch.columns, self._decimals))))
+        return pl.DataFrame(list(map(_series, self.names, batch.columns, self._decimals)))
 
     def _ask(self, question: Callable[[Any], Iterable[T]]) -> Iterator[T]:
         arrow, driver = extra("pyarrow", "sql"), extra("adbc_driver_postgresql.dbapi", "sql")
@@ -81,6 +81,9 @@ class PostgresSource(Source):
         # Class 42 is for syntax, names and rights.
         if state.startswith("42") and (found := re.search(r"ERROR: +(.+)", reason)):
             raise rejected(found[1])
+        if state in ("22021", "22P05"):
+            cure = "Select that column as convert_from(name::bytea, 'LATIN1'), with the encoding that it really has."
+            raise InputError("The database holds text that is not in the encoding that it states.", cure)
         raise failed(f" with SQLSTATE {state}" if state else ", or the connection was lost")
 
 

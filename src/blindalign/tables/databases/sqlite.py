@@ -2,7 +2,7 @@
 
 import re
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -11,19 +11,16 @@ import polars as pl
 
 from blindalign.errors import InputError
 from blindalign.storage import Location, reading
-from blindalign.tables.databases.queries import failed, rejected, subquery
+from blindalign.tables.databases.queries import QuerySource, failed, rejected, subquery
 from blindalign.tables.headers import is_among
-from blindalign.tables.rows.frames import LoadedPiece, frame_pieces
-from blindalign.tables.rows.numbering import Origin
 from blindalign.tables.rows.values import Kinds, typed_series
-from blindalign.tables.source import Source
 
 _BATCH_CELLS = 200_000
 _ABOUT_THE_QUERY = re.compile(r"no such |near |ambiguous column|incomplete input|wrong number of|misuse of")
 _ABOUT_THE_FILE = re.compile(r"file is not a database|database is locked|database disk image|unable to open")
 
 
-class SqliteSource(Source):
+class SqliteSource(QuerySource):
     """Opening runs the query once, since any row may bring another type."""
 
     def __init__(self, location: str, query: str, wanted: Sequence[str]) -> None:
@@ -37,14 +34,14 @@ class SqliteSource(Source):
         super().__init__(names, estimated_bytes=self._path.stat().st_size)
         self.name, self.paths = f"sqlite:///{Location(self._path)}", [Location(self._path)]
 
-    def pieces(self, block_bytes: int, remote: bool = False) -> Iterator[LoadedPiece]:
-        return frame_pieces((self._frame(*batch) for batch in self._batches()), Origin(None, 0), block_bytes)
+    def frames(self) -> Generator[pl.DataFrame, None, None]:
+        return (self._frame(*batch) for batch in self._batches())
 
     def _frame(self, names: list[str], columns: Sequence[Sequence[Any]]) -> pl.DataFrame:
         dtypes = [kind.observe(values).dtype for kind, values in zip(self._kinds, columns, strict=False)]
         if (names, dtypes) != (self.columns, self._dtypes):
             raise InputError(f"{self._path} changed while it was read.", "Run again.")
-        return self.hashed(pl.DataFrame(list(map(typed_series, self.names, columns, dtypes))))
+        return pl.DataFrame(list(map(typed_series, self.names, columns, dtypes)))
 
     def _batches(self) -> Iterator[tuple[list[str], Sequence[Sequence[Any]]]]:
         """The names and the columns, at least once."""
@@ -69,7 +66,7 @@ class SqliteSource(Source):
             )
         if reason.startswith("Could not decode"):
             raise InputError(f"{self._path} holds text that is not UTF-8.", "Select that column as CAST(name AS BLOB).")
-        raise failed("")
+        raise failed()
 
 
 def _file(location: str) -> Path:
