@@ -100,7 +100,7 @@ def _real(place: Location) -> Location:
 def _holds(place: Location, target: Location) -> bool:
     if place.bucket or target.bucket:
         return any(fnmatch.fnmatchcase(str(target), pattern) for pattern in (str(place), f"{place}/*"))
-    return any(overlap(target, found) for found in (place, *glob.glob(os.fspath(place), recursive=True)))
+    return overlap(target, place) or any(overlap(target, it) for it in glob.glob(os.fspath(place), recursive=True))
 
 
 def _is_report(file: InputFile) -> bool:

@@ -77,7 +77,7 @@ class _SmallObjects:
     def whole(self, index: int) -> Future[bytes]:
         with self._lock:
             for near, file in enumerate(self._files[index : index + _SMALL_AHEAD], index):
-                self._held[near] = self._held.pop(near, None) or file.fetch(0, file.size)
+                self._held[near] = self._held.pop(near) if near in self._held else file.fetch(0, file.size)
             while len(self._held) > 4 * _SMALL_AHEAD:
                 del self._held[next(iter(self._held))]
             return self._held[index]
