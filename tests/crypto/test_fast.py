@@ -20,7 +20,7 @@ from blindalign.errors import Error, PeerError
 
 SEED = bytes(range(16))
 DIGESTS = np.random.default_rng(0).integers(0, 2**64, (17, 2), np.uint64)
-PORTABLE, FAST = ["gmpy2", "gmpy2", "libsodium"], ["ipp-crypto"] * 3
+PORTABLE, FAST = ["OpenSSL", "OpenSSL", "libsodium"], ["ipp-crypto"] * 3
 EIGHT = POINTER(c_void_p * 8)
 OK, MISMATCH, LOW_ORDER = 0, 1, 4
 PUBLIC_METHOD, PRIVATE_METHOD, SCRATCH_BYTES = 1 << 40, 1 << 41, 5000
@@ -128,7 +128,7 @@ def test_both_paths_give_the_same_bytes(stand_in, monkeypatch, count):
 
 def test_each_algorithm_is_asked_about_separately(stand_in):
     stand_in.algorithms = {2}
-    assert backends() == ["gmpy2", "ipp-crypto", "libsodium"]
+    assert backends() == ["OpenSSL", "ipp-crypto", "libsodium"]
 
 
 @pytest.mark.parametrize("fault", [{"is_wrong": True}, {"status": MISMATCH << 28}])

@@ -1,13 +1,15 @@
 """The hashes are in test_sha256.py, and the kernel that uses AES is in vole/test_planes.py, each by both sources."""
 
 import ctypes
+import sys
 
 import numpy as np
 import pytest
 from support.arrays import random_words
 
-from blindalign.crypto import aes
-from blindalign.crypto.native import openssl
+from blindalign.crypto import aes, sha256
+from blindalign.crypto.native import fast, openssl
+from blindalign.crypto.public_key import rsa
 
 
 def assert_encrypts_under_one_key_after_another():
@@ -25,10 +27,33 @@ def test_a_context_can_be_keyed_again():
     assert_encrypts_under_one_key_after_another()
 
 
-def test_a_python_that_hides_the_symbols_gets_the_same_bytes(monkeypatch):
-    monkeypatch.setattr(ctypes, "CDLL", lambda path: object())
-    monkeypatch.setattr(openssl, "functions", openssl._load())
+def hide_the_symbols(monkeypatch):
+    with monkeypatch.context() as hiding:
+        hiding.setattr(ctypes, "CDLL", lambda path: object())
+        monkeypatch.setattr(openssl, "functions", openssl._load())
+
+
+def test_a_python_that_hides_the_symbols_gets_the_same_bytes_and_says_so(monkeypatch):
+    monkeypatch.setattr(fast, "usable", lambda *_: False)
+    key, digests = rsa.generate(2048), random_words(5, 2)
+    values = rsa.evaluate(key, digests)
+    assert (rsa.backend(2048), openssl.slow_path_note()) == ("OpenSSL", None)
+    hide_the_symbols(monkeypatch)
     assert_encrypts_under_one_key_after_another()
+    assert np.array_equal(rsa.evaluate(key, digests), values)
+    assert rsa.backend(2048) == "gmpy2" and "libsodium" in openssl.slow_path_note()
+
+
+def test_without_the_symbols_keys_are_still_hashed_with_no_python_for_each(monkeypatch):
+    hide_the_symbols(monkeypatch)
+    rows, calls = (b"label", np.zeros(50_000, np.uint8), np.arange(10_001) * 5), []
+    sha256.digest_rows(*rows)
+    sys.setprofile(lambda *_: calls.append(1))
+    try:
+        sha256.digest_rows(*rows)
+    finally:
+        sys.setprofile(None)
+    assert len(calls) < 1000
 
 
 def test_a_failure_of_the_library_is_raised(monkeypatch):

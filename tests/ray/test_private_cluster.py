@@ -85,12 +85,12 @@ def test_it_ends_with_its_party(namespace, parties, number, code):
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)
-    with pytest.raises(blindalign.InputError, match=r"pip install 'blindalign\[ray\]'"):
+    with pytest.raises(blindalign.InputError, match=r"pip install '\.\[ray\]'"):
         blindalign.inspect(["a"], engine="ray")
 
 
 def test_an_address_without_the_engine_is_refused():
-    with pytest.raises(blindalign.InputError, match="is for --engine ray"):
+    with pytest.raises(blindalign.InputError, match='is for engine="ray"'):
         blindalign.inspect(["a"], ray_address="127.0.0.1:6379")
 
 

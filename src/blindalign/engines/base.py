@@ -1,4 +1,8 @@
-"""What the pipeline asks of an engine: run pure functions, and hold their results until they are needed."""
+"""What a job asks of an engine: to run tasks, and to hold their results until they are needed.
+
+A task does heavy work on arrays, on a worker. A lane is a light thread of this process that takes one bucket or block
+through its tasks and messages. Several lanes run at once, so that computing, sending and the round trip overlap.
+"""
 
 from abc import ABC, abstractmethod
 from collections import deque
@@ -51,13 +55,16 @@ class Engine(ABC):
         """Start a task that returns `count` values. With `spill`, those that have `nbytes` may go to disk."""
 
     @abstractmethod
-    def put(self, value: T, spill: bool = False) -> Ref[T]: ...
+    def put(self, value: T, spill: bool = False) -> Ref[T]:
+        """Hand over a value that is already here, so that tasks can take it."""
 
     @abstractmethod
-    def get(self, ref: Ref[T]) -> T: ...
+    def get(self, ref: Ref[T]) -> T:
+        """Wait for a value and bring it here."""
 
     @abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Drop the tasks that have not started, and all temporary data."""
 
     def reserve(self, nbytes: int) -> None:  # noqa: B027
         """Leave this much of the memory budget to the caller, for something that it must hold whole."""
@@ -67,6 +74,7 @@ class Engine(ABC):
         return min(max(units // max(_SCATTER_TASKS, 2 * self.workers), LEAST_BATCH), self.most_batch)
 
     def run(self, task: Callable[..., T], *args: Any) -> T:
+        """Start a task and wait for its result."""
         return self.get(self.submit(task, *args))
 
     def everywhere(self, task: Callable[..., object], *args: Any) -> None:
@@ -94,11 +102,17 @@ class Engine(ABC):
             pool.shutdown(wait=False, cancel_futures=True)
 
     def each_light(self, lane: Callable[[Item], T], items: Iterable[Item], width: int) -> Iterator[T]:
-        """`each`, for lanes whose tasks are alike and take milliseconds. A cluster runs several lanes' tasks as one."""
+        """Use this in place of `each` where every lane runs the same few tasks of some milliseconds each.
+
+        Starting a task on a cluster costs about that much, so there the tasks of neighbouring lanes travel together.
+        """
         return self.each(lane, items, width)
 
     def split_light(self, count: int, task: Callable[..., Sequence[Any]], *args: Any) -> list[Ref[Any]]:
-        """`split`, with spilling, into values for light lanes in turn. A cluster stores neighbours as one."""
+        """Use this in place of `split` where the values, such as buckets, will go one each to `each_light`'s lanes.
+
+        They may spill. A cluster stores neighbouring values as one object, which saves it bookkeeping and transfers.
+        """
         return self.split(count, task, *args, spill=True)
 
     def __enter__(self) -> Self:

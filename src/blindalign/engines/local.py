@@ -16,6 +16,8 @@ _BUDGET_A_BATCH = 128 * 10**6
 
 
 class LocalEngine(Engine):
+    """Tasks run on threads of this process, in parallel since kernels and NumPy release the GIL."""
+
     def __init__(self, options: EngineOptions | None = None) -> None:
         options = options or EngineOptions()
         self.workers, budget = plan(options.threads, options.memory)

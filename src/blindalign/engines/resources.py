@@ -6,7 +6,7 @@ from pathlib import Path
 
 import psutil
 
-from blindalign.errors import InputError
+from blindalign.errors import InputError, spell
 
 #: The interpreter, its libraries and the compiled kernels, and then what each worker has in flight.
 FIXED_BYTES = 350 * 10**6
@@ -17,7 +17,7 @@ def plan(threads: int | None, memory: int | None) -> tuple[int, int]:
     """The number of workers, and the bytes left for holding rows and digests in memory."""
     least = FIXED_BYTES + WORKER_BYTES * (threads or 1)
     if memory is not None and memory < least:
-        raise InputError(f"--memory is too small: this job needs at least {least // 10**6} MB. Raise it.")
+        raise InputError(f"{spell('memory')} is too small: this job needs at least {least // 10**6} MB.", "Raise it.")
     # Half, since other parties or programs on this machine see the same free memory.
     memory = memory or max(available_memory() // 2, least)
     workers = threads or max(1, min(usable_cores(), (memory - FIXED_BYTES) // (2 * WORKER_BYTES)))

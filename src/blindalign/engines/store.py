@@ -1,22 +1,19 @@
-"""Holds values in memory up to a budget, and the rest in one unlinked file that only its owner can read."""
+"""Holds values in memory up to a budget, and the rest on disk."""
 
 import pickle
-import tempfile
 import threading
 import weakref
 from collections import deque
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import psutil
 
 from blindalign.allocator import return_freed_memory
-from blindalign.errors import InputError
+from blindalign.engines.spill_file import Extent, SpillFile
 
-#: A start in the file and a length, both in whole pages, so that reusing it never has to read the disk first.
-Extent = tuple[int, int]
-_PAGE = 4096
+#: Smaller values go through the page cache, which gathers them into larger writes.
+_LEAST_DIRECT = 128 << 10
 _LEAST_STEP = 32 << 20
 _ON_DISK = object()
 
@@ -39,46 +36,48 @@ class Spillable(Held):
         #: The bytes that count against the budget.
         self.size = size
         self._store, self._frame = store, b""
-        self._arrays: list[tuple[int, list[Extent]]] = []
+        self._file = store.large if size >= _LEAST_DIRECT else store.small
+        self._sizes: list[int] = []
+        self._extents: list[Extent] = []
 
     def spill(self) -> None:
         buffers: list[pickle.PickleBuffer] = []
         self._frame = pickle.dumps(self._value, 5, buffer_callback=buffers.append)
-        self._arrays = [(data.nbytes, self._store.write(data)) for data in map(pickle.PickleBuffer.raw, buffers)]
+        arrays = [buffer.raw() for buffer in buffers]
+        self._sizes, self._extents = [array.nbytes for array in arrays], self._file.write(arrays)
         self._value = _ON_DISK
 
     def load(self) -> Any:
         if (value := self._value) is not _ON_DISK:
             return value
-        return pickle.loads(self._frame, buffers=[self._store.read(*array) for array in self._arrays])
+        return pickle.loads(self._frame, buffers=self._file.read(self._sizes, self._extents))
 
     def __del__(self) -> None:
         # Without a lock, since the garbage collector may run this anywhere.
         self._store.freed_sizes.append(self.size)
-        for _, extents in self._arrays:
-            self._store.freed_extents.extend(extents)
+        self._file.freed.extend(self._extents)
 
 
 class Store:
-    """A value that may spill has `nbytes`, and pickles its bulk as contiguous NumPy arrays.
+    """The local engine's results. A value that may spill has `nbytes`, and pickles its bulk as contiguous NumPy arrays.
 
     The oldest values spill first. Those are a table's rows, which are needed last.
     """
 
     def __init__(self, budget: int, folder: Path | None) -> None:
         self.freed_sizes: deque[int] = deque()
-        self.freed_extents: deque[Extent] = deque()
+        self.small, self.large = SpillFile(folder, direct=False), SpillFile(folder, direct=True)
         self._budget = self._room = budget
         # The process's true size is looked at after every step of bytes, since freed memory may still count in it.
         self._step = self._until_look = max(budget // 16, _LEAST_STEP)
         self._ceiling = psutil.Process().memory_info().rss + budget + 4 * self._step
         self._in_memory: deque[weakref.ref[Spillable]] = deque()
-        self._folder = folder or Path(tempfile.gettempdir())
-        self._end = 0
-        self._room_lock, self._file_lock = threading.Lock(), threading.Lock()
-        self._file = self._open() if folder else None
+        self._room_lock = threading.Lock()
+        if folder:
+            self.small.open()
 
     def hold(self, value: Any, spill: bool) -> Held:
+        """Keep a value until the result is dropped. This may write older ones to disk."""
         size = getattr(value, "nbytes", 0) if spill else 0
         if not size:
             return Held(value)
@@ -100,38 +99,9 @@ class Store:
         for old in self._take_room(nbytes):
             old.spill()
 
-    def write(self, data: memoryview) -> list[Extent]:
-        extents = []
-        with self._file_lock:
-            file = self._file = self._file or self._open()
-            try:
-                while data:
-                    extents.append(self._extent_for(data.nbytes))
-                    start, length = extents[-1]
-                    part, data = data[:length], data[length:]
-                    file.seek(start)
-                    while part:
-                        part = part[file.write(part) :]
-            except OSError as error:
-                raise self._unusable(error) from None
-        return extents
-
-    def read(self, size: int, extents: list[Extent]) -> np.ndarray:
-        array = np.empty(size, np.uint8)
-        data = array.data
-        with self._file_lock:
-            assert self._file
-            for start, length in extents:
-                part, data = data[:length], data[length:]
-                self._file.seek(start)
-                while part:
-                    part = part[self._file.readinto(part) :]
-        return array
-
     def close(self) -> None:
-        with self._file_lock:
-            if self._file:
-                self._file.close()
+        self.small.close()
+        self.large.close()
 
     def _take_room(self, size: int, held: Spillable | None = None) -> list[Spillable]:
         """The values that must spill to make room, perhaps this one too."""
@@ -147,27 +117,3 @@ class Store:
                     self._room, old.size = self._room + old.size, 0
                     evicted.append(old)
         return evicted
-
-    def _extent_for(self, size: int) -> Extent:
-        """Room for the first of `size` bytes or all of them: freed room if there is any, or else at the file's end."""
-        wanted = size + -size % _PAGE
-        if not self.freed_extents:
-            self._end += wanted
-            return self._end - wanted, wanted
-        start, length = self.freed_extents.popleft()
-        if length > wanted:
-            self.freed_extents.appendleft((start + wanted, length - wanted))
-        return start, min(length, wanted)
-
-    def _open(self) -> Any:
-        try:
-            return tempfile.TemporaryFile(dir=self._folder, buffering=0)
-        except OSError as error:
-            raise self._unusable(error) from None
-
-    def _unusable(self, error: OSError) -> InputError:
-        needed = f" This job needs at least {-(-self._end // 10**6):,} MB there." if self._end else ""
-        return InputError(
-            f"Cannot write temporary data in {self._folder}: {error.strerror}.{needed}\n"
-            "Give --temp-dir a writable folder with room for the table as CSV plus 60 bytes a row, or raise --memory."
-        )

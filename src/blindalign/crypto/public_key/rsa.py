@@ -16,7 +16,7 @@ from gmpy2 import mpz
 from blindalign.crypto import aes
 from blindalign.crypto.derive import derive
 from blindalign.crypto.misconduct import Misconduct
-from blindalign.crypto.native import fast
+from blindalign.crypto.native import fast, openssl, openssl_rsa
 from blindalign.crypto.public_key.elements import (
     append,
     are_below,
@@ -78,7 +78,7 @@ class PrivateKey:
 
 def backend(bits: int) -> str:
     """The library that exponentiates on this machine."""
-    return fast.NAME if _is_fast(bits) else "gmpy2"
+    return fast.NAME if _is_fast(bits) else openssl_rsa.NAME if openssl.is_reachable() else "gmpy2"
 
 
 def generate(bits: int) -> PrivateKey:
@@ -117,6 +117,7 @@ def blind(public: PublicKey, digests: np.ndarray, seed: bytes) -> tuple[np.ndarr
 
 
 def sign_blinded(key: PrivateKey, questions: np.ndarray) -> np.ndarray:
+    """The holder's answers to the asker's questions, each checked before it is returned."""
     _check_range(key.public, questions)
     answers = np.empty(questions.shape, np.uint8)
     for part in chunks(len(questions)):
@@ -193,8 +194,7 @@ def _check_range(public: PublicKey, rows: np.ndarray) -> None:
 
 
 def _sign(key: PrivateKey, rows: np.ndarray) -> np.ndarray:
-    is_fast = _is_fast(8 * key.public.width)
-    signatures = fast.rsa_private(key.crt, rows) if is_fast else _raise_private_portably(key, rows)
+    signatures = _raise_private(key, rows)
     # One faulty half of a CRT signature would give away the key.
     if not np.array_equal(_raise_public(key.public, signatures), rows):
         raise Error(
@@ -203,15 +203,29 @@ def _sign(key: PrivateKey, rows: np.ndarray) -> np.ndarray:
     return signatures
 
 
+def _raise_private(key: PrivateKey, rows: np.ndarray) -> np.ndarray:
+    match backend(8 * key.public.width):
+        case fast.NAME:
+            return fast.rsa_private(key.crt, rows)
+        case openssl_rsa.NAME:
+            return openssl_rsa.private(key.crt, EXPONENT, rows)
+    return _raise_private_by_gmpy2(key, rows)
+
+
 def _raise_public(public: PublicKey, rows: np.ndarray) -> np.ndarray:
-    return fast.rsa_public(public.modulus, rows) if _is_fast(8 * public.width) else _raise_public_portably(public, rows)
+    match backend(8 * public.width):
+        case fast.NAME:
+            return fast.rsa_public(public.modulus, rows)
+        case openssl_rsa.NAME:
+            return openssl_rsa.public(public.modulus, EXPONENT, rows)
+    return _raise_public_by_gmpy2(public, rows)
 
 
-def _raise_public_portably(public: PublicKey, rows: np.ndarray) -> np.ndarray:
+def _raise_public_by_gmpy2(public: PublicKey, rows: np.ndarray) -> np.ndarray:
     return to_rows(gmpy2.powmod_base_list(to_numbers(rows), EXPONENT, public.modulus), public.width)
 
 
-def _raise_private_portably(key: PrivateKey, rows: np.ndarray) -> np.ndarray:
+def _raise_private_by_gmpy2(key: PrivateKey, rows: np.ndarray) -> np.ndarray:
     p, q, dp, dq, q_inverse = map(mpz, key.crt)
     numbers = to_numbers(rows)
     with gmpy2.context(allow_release_gil=True):
@@ -231,6 +245,6 @@ def _fast_agrees(algorithm: str) -> bool:
     p = int.from_bytes(hashlib.shake_256(b"self-test").digest(half // 8), "big") | 7 << half - 3 | 1
     key = PrivateKey(p, p - (1 << half - 3))
     rows = encode(np.arange(fast.LANES + 1, dtype=np.uint8)[:, None], bits // 8)
-    private_agrees = np.array_equal(fast.rsa_private(key.crt, rows), _raise_private_portably(key, rows))
-    public_agrees = np.array_equal(fast.rsa_public(key.public.modulus, rows), _raise_public_portably(key.public, rows))
+    private_agrees = np.array_equal(fast.rsa_private(key.crt, rows), _raise_private_by_gmpy2(key, rows))
+    public_agrees = np.array_equal(fast.rsa_public(key.public.modulus, rows), _raise_public_by_gmpy2(key.public, rows))
     return private_agrees and public_agrees

@@ -7,12 +7,10 @@ A point is its u-coordinate in 32 little-endian bytes, in which a point and its 
 from itertools import count
 
 import numpy as np
-from nacl import bindings
-from nacl._sodium import ffi, lib
 
 from blindalign.crypto import aes
 from blindalign.crypto.misconduct import Misconduct
-from blindalign.crypto.native import fast
+from blindalign.crypto.native import fast, sodium
 from blindalign.crypto.native.foreign import addresses, call_each
 from blindalign.crypto.public_key import jacobi
 from blindalign.crypto.public_key.elements import append, are_below, chunks, digest_bytes, hash_rows
@@ -35,6 +33,7 @@ def backend() -> str:
 
 
 def secret_scalar(seed: bytes) -> bytes:
+    """The holder's key k."""
     return _clamped(seed, 0).to_bytes(WIDTH, "little")
 
 
@@ -107,9 +106,8 @@ def _are_on_curve(points: np.ndarray) -> bool:
 
 
 def _multiply_portably(scalar: bytes, points: np.ndarray) -> np.ndarray:
-    """libsodium's crypto_scalarmult, which PyNaCl offers only one call at a time. A refused point gives zeros."""
-    bindings.sodium_init()  # Picks the implementation for this CPU.
-    function = int(ffi.cast("uintptr_t", ffi.addressof(lib, "crypto_scalarmult")))
+    """libsodium's crypto_scalarmult. A refused point gives zeros."""
+    function = sodium.address_of("crypto_scalarmult")
     points, secret = np.ascontiguousarray(points), np.frombuffer(scalar, np.uint8)
     products = np.zeros(points.shape, np.uint8)
     statuses = call_each(function, len(points), addresses(products), secret.ctypes.data, addresses(points))

@@ -24,7 +24,8 @@ from ray._raylet import AuthenticationTokenLoader, Config  # type: ignore[attr-d
 from ray.exceptions import AuthenticationError
 
 from blindalign.engines.resources import plan
-from blindalign.errors import InputError
+from blindalign.engines.spill_file import default_folder
+from blindalign.errors import InputError, spell
 from blindalign.options import EngineOptions
 from blindalign.storage import writing
 
@@ -99,7 +100,7 @@ def _private(options: EngineOptions) -> Iterator[None]:
     with ExitStack() as stack:
         # Its sockets lie here, and their paths must be short.
         session = stack.enter_context(_folder(os.environ.get("RAY_TMPDIR", "/tmp" if os.name == "posix" else None)))
-        spill = stack.enter_context(_folder(options.temp_dir))
+        spill = stack.enter_context(_folder(options.temp_dir or default_folder()))
         # If this process is killed, the cluster dies with it, and the sweeper removes the folders.
         sweeping = [sys.executable, "-Ic", _SWEEPER, session, spill]
         sweeper = stack.enter_context(subprocess.Popen(sweeping, stdin=subprocess.PIPE, start_new_session=True))
@@ -134,8 +135,9 @@ def _private(options: EngineOptions) -> Iterator[None]:
             )
         if failure:
             raise InputError(
-                f"Ray could not start a cluster on this machine ({type(failure).__name__}).\n"
-                "Check that /dev/shm has room for --memory and that RAY_TMPDIR is short, or use --engine local."
+                f"Ray could not start a cluster on this machine ({type(failure).__name__}).",
+                f"Check that /dev/shm has room for {spell('memory')} and that RAY_TMPDIR is short, "
+                f"or use {spell('engine', 'local')}.",
             )
         yield
 
@@ -166,15 +168,16 @@ def _joined(address: str) -> Iterator[None]:
             failure = _init(address)
         if isinstance(failure, AuthenticationError):
             raise InputError(
-                "The Ray cluster refused this machine's token, or none was found.\n"
-                "Set RAY_AUTH_MODE and RAY_AUTH_TOKEN_PATH as they are on the cluster's nodes."
+                "The Ray cluster refused this machine's token, or none was found.",
+                "Set RAY_AUTH_MODE and RAY_AUTH_TOKEN_PATH as they are on the cluster's nodes.",
             )
+        # Ray has no type of error for this.
         if "version mismatch" in str(failure).lower():
-            raise InputError("The Ray cluster runs another release of Ray or Python. Install the same ones here.")
+            raise InputError("The Ray cluster runs another release of Ray or Python.", "Install the same ones here.")
         if failure:
             raise InputError(
-                f"Cannot join the Ray cluster at {address}.\n"
-                "Run blindalign on one of its nodes, with its TLS settings. `ray status` should work there."
+                f"Cannot join the Ray cluster at {address}.",
+                "Run blindalign on one of its nodes, with its TLS settings. `ray status` should work there.",
             )
         yield
     finally:
@@ -190,16 +193,16 @@ def _dial(address: str) -> None:
         host = port = None
     if not host or not port or place.netloc != address or "@" in address:
         raise InputError(
-            "--ray-address or RAY_ADDRESS must be the head's HOST:PORT, or auto.\n"
-            "Run blindalign on a node of the cluster: a ray:// client would have to relay every row."
+            f"{spell('ray_address')} or RAY_ADDRESS must be the head's HOST:PORT, or auto.",
+            "Run blindalign on a node of the cluster: a ray:// client would have to relay every row.",
         )
     try:
         socket.create_connection((host, port), _DIAL_SECONDS).close()
     except (OSError, UnicodeError):
         raise InputError(
-            f"No Ray cluster answers at {address}.\n"
-            "Start it with `ray start --head`, or correct --ray-address or RAY_ADDRESS. "
-            "With neither, a private cluster is started here."
+            f"No Ray cluster answers at {address}.",
+            f"Start it with `ray start --head`, or correct {spell('ray_address')} or RAY_ADDRESS. "
+            "With neither, a private cluster is started here.",
         ) from None
 
 

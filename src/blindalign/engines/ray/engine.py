@@ -14,11 +14,12 @@ import ray
 from ray import exceptions
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from blindalign.activity import waiting_outside
 from blindalign.engines.base import Engine, Ref
 from blindalign.engines.ray.cluster import connected
 from blindalign.engines.ray.gangs import Gang
-from blindalign.engines.ray.worker import Call, Slot, other_release, perform, release, unwrapped
-from blindalign.errors import InputError
+from blindalign.engines.ray.worker import Call, Driver, Slot, other_release, perform, release, unwrapped
+from blindalign.errors import InputError, interface, spell
 from blindalign.options import EngineOptions
 
 T = TypeVar("T")
@@ -38,10 +39,12 @@ _TASK_OPTIONS: dict[str, Any] = {
     # A task has one core.
     "runtime_env": {"env_vars": {"POLARS_MAX_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}},
 }
-_NO_WORKERS = "The Ray cluster has no node with a CPU. Add one with `ray start --address HEAD:PORT`, and run again."
+_NO_WORKERS = "The Ray cluster has no node with a CPU.", "Add one with `ray start --address HEAD:PORT`, and run again."
 
 
 class RayEngine(Engine):
+    """Tasks run on the cluster's workers. This process, the driver, only starts them and talks to the peers."""
+
     remote = True
     # Each task and each result costs the driver time, and Ray keeps results under 100 kB in the driver's memory.
     block_bytes = 16 << 20
@@ -60,7 +63,7 @@ class RayEngine(Engine):
             self._perform = ray.remote(**_TASK_OPTIONS)(perform)
             nodes = self._nodes()
             if not nodes:
-                raise InputError(_NO_WORKERS)
+                raise InputError(*_NO_WORKERS)
             self.workers = options.threads or max(1, int(sum(node["Resources"]["CPU"] for node in nodes)))
             self._check_releases(nodes)
             self._stack = stack.pop_all()
@@ -83,9 +86,10 @@ class RayEngine(Engine):
         stored, member = ref.handle
         with self._calling_ray():
             future = self._fetching.get(stored) or self._fetching.setdefault(stored, stored.future())
-        while not wait([future], 0.5).done:
-            self.check()
-            self._check_workers()
+        with waiting_outside():
+            while not wait([future], 0.5).done:
+                self.check()
+                self._check_workers()
         if error := future.exception():
             raise _in_plain_words(error)
         return unwrapped(future.result()[member])
@@ -106,7 +110,9 @@ class RayEngine(Engine):
         return self.each(member, enlisted(), min(max(width, _GANG * self.workers), _MOST_LANES))
 
     def everywhere(self, task: Callable[..., object], *args: Any) -> None:
-        self._on_each(self._nodes(), self._perform, release(), [Call(task, list(args), None)], None)
+        self._on_each(
+            self._nodes(), self._perform, Driver(release(), interface()), [Call(task, list(args), None)], None
+        )
 
     def close(self) -> None:
         with self._lock:
@@ -132,7 +138,7 @@ class RayEngine(Engine):
         with self._calling_ray():
             if returns not in self._functions:
                 self._functions[returns] = self._perform.options(num_returns=returns)
-            results = self._functions[returns].remote(release(), calls, pack, *needed)
+            results = self._functions[returns].remote(Driver(release(), interface()), calls, pack, *needed)
         return results if returns > 1 else [results]
 
     @contextmanager
@@ -164,7 +170,7 @@ class RayEngine(Engine):
             if self._nodes():
                 self._workers_seen = time.monotonic()
             elif unseen > DESERTED_SECONDS:
-                raise InputError(_NO_WORKERS)
+                raise InputError(*_NO_WORKERS)
 
     def _check_releases(self, nodes: list[dict[str, Any]]) -> None:
         """Asking once for each CPU also starts the worker processes and loads their libraries."""
@@ -199,17 +205,19 @@ def _in_plain_words(error: BaseException) -> InputError:
     cause = error.cause if isinstance(error, exceptions.RayTaskError) else error
     if isinstance(cause, exceptions.OutOfDiskError | exceptions.ObjectStoreFullError):
         return InputError(
-            "A Ray node has no room left for temporary data.\n"
-            "Give it a larger --object-spilling-directory, or for a private cluster a larger --temp-dir."
+            "A Ray node has no room left for temporary data.",
+            f"Give it a larger --object-spilling-directory, or for a private cluster a larger {spell('temp_dir')}.",
         )
     if isinstance(cause, exceptions.OutOfMemoryError):
-        return InputError("A Ray node ran out of memory. Start it with a smaller --num-cpus, or lower --threads.")
+        return InputError(
+            "A Ray node ran out of memory.", f"Start it with a smaller --num-cpus, or lower {spell('threads')}."
+        )
     if not isinstance(cause, exceptions.RayError) or isinstance(cause, exceptions.RaySystemError):
         return InputError(
-            f"A Ray worker could not load a task or pass on its result ({type(cause).__name__}).\n"
-            "Install the same release of blindalign, with the same extras, on every node."
+            f"A Ray worker could not load a task or pass on its result ({type(cause).__name__}).",
+            "Install the same release of blindalign, with the same extras, on every node.",
         )
     return InputError(
-        f"The Ray cluster lost work that it could not do again ({type(cause).__name__}).\n"
-        "Look at `ray status` and the nodes' logs, and run again."
+        f"The Ray cluster lost work that it could not do again ({type(cause).__name__}).",
+        "Look at `ray status` and the nodes' logs, and run again.",
     )
