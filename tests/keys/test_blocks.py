@@ -4,8 +4,8 @@ import polars as pl
 import pytest
 from support.keys import digests, expected, refusal, small_engine, write_csv
 
-from blindalign.alignment import acquire
-from blindalign.errors import InputError
+from blindalign.alignment import acquire, settling
+from blindalign.alignment.passes import passes_for
 from blindalign.options import KeyOptions
 from blindalign.progress import Progress
 from blindalign.tables.opening import open_source
@@ -29,8 +29,8 @@ def test_one_row_decides_for_the_whole_column(tmp_path, block_bytes, key, writte
 
 
 def test_one_decision_can_overturn_the_next():
-    frame = pl.DataFrame({"id": [b"1.0", b"2.0", b"\xff"]})
-    assert digests(frame, "id", block_bytes=1) == expected("312e30", "322e30", "ff")
+    frame = pl.DataFrame({"id": [b"1.0", b"2.0", b"\xff\1"]})
+    assert digests(frame, "id", block_bytes=1) == expected("312e30", "322e30", "ff01")
 
 
 def test_only_blocks_that_assumed_wrongly_are_digested_again(tmp_path, monkeypatch):
@@ -41,6 +41,7 @@ def test_only_blocks_that_assumed_wrongly_are_digested_again(tmp_path, monkeypat
         return digest_block(rows, recipe, answers)
 
     monkeypatch.setattr(acquire, "digest_block", spy)
+    monkeypatch.setattr(settling, "digest_block", spy)
     digests(write_csv(tmp_path, *FLOATS, *(f"c{number}" for number in range(1000))), "id", block_bytes=300)
     assert settled.count(False) > 20 and 0 < settled.count(True) < 5
 
@@ -53,7 +54,8 @@ def test_a_near_majority_is_judged_alike_in_any_order_and_blocks(tmp_path, seed)
     for block_bytes in (2000, 20_000, 1 << 20):
         with small_engine(block_bytes) as engine:
             source = open_source(write_csv(tmp_path, *keys))
-            verdicts.add(tuple(acquire.read_table(source, KeyOptions(("id",)), engine, Progress()).refusals))
+            table = acquire.read_table(source, KeyOptions(("id",)), engine, Progress())
+            verdicts.add(tuple(map(str, acquire.refusals_of(table))))
         rng.shuffle(keys)
     assert len(verdicts) == 1
 
@@ -71,13 +73,15 @@ def test_rows_are_numbered_as_a_spreadsheet_shows_them(tmp_path, block_bytes):
 
 def test_repeats_are_refused_with_counts_and_rows_or_else_counted(tmp_path):
     source = open_source(write_csv(tmp_path, "CANARY@a.bc", "", "c1", "", "canary@a.bc"))
+
+    def passes(policy):
+        return passes_for(acquire.acquire(source, KeyOptions(("id",), duplicates=policy), engine, Progress()), engine)
+
     with small_engine() as engine:
-        progress = Progress()
-        table = acquire.acquire(source, KeyOptions(("id",)), engine, progress)
-        assert (progress.name, progress.done) == ("reading", 5)
-        with pytest.raises(InputError, match=r"1 row .*\(row 6 repeats row 2\).\n.*--duplicates") as caught:
-            acquire.index_keys(table, KeyOptions(("id",)), engine)
-        assert "canary" not in str(caught.value).lower()
+        error = passes(None).refusal
+        assert "1 row with the key of an earlier row (row 6 repeats row 2)" in error.cause
+        assert error.cure.startswith('Add duplicates="drop"') and "canary" not in str(error).lower()
         for policy, pair in (("first", (4, 0)), ("keep", (4, 0)), ("last", (0, 4))):
-            distinct = acquire.index_keys(table, KeyOptions(("id",), policy), engine)
-            assert (distinct.keys.size, distinct.examples) == (2, [pair])
+            found = passes(policy)
+            assert (found.declared, found.distinct.examples, found.refusal) == (2, [pair], None)
+        assert (passes("drop").declared, passes("drop").distinct.duplicate_rows) == (1, 2)

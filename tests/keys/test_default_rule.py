@@ -1,3 +1,4 @@
+import base64
 import hashlib
 import random
 import re
@@ -35,58 +36,86 @@ def test_case_is_dropped_only_where_it_means_nothing(tmp_path):
         UUID.upper(): UUID,
         "AB" * 16: "ab" * 16,
         "11010519491231002x": "11010519491231002X",
-        **{same: same for same in ("AB" * 15, "aB1", "0042", "NA", "1E5", "@Ana.B", "A B@c.d", "Ａ１", "1101x")},
+        **{same: same for same in ("AB" * 15, "aB1", "0042", "NA", "1E5", "@Ana.B", "A B@c.d", "Ａ1", "1101x")},
         "\u3000": None,
         "": None,
     }
     assert digests(write_csv(tmp_path, *cases), "id") == expected(*cases.values())
 
 
+HEX = "[0-9a-fA-F]"
+ANY_UUID = "-".join(f"{HEX}{{{size}}}" for size in (8, 4, 4, 4, 12))
+SPACES = " \t\n\v\f\r"
+
+
+def unwrapped(text):
+    wrappings = rf"\{{({ANY_UUID})\}}|\(({ANY_UUID})\)|(?i:urn:uuid:)({ANY_UUID})|(?:0|\\|\\\\)[xX]({HEX}{{32,}})"
+    found = re.fullmatch(wrappings, text)
+    if re.fullmatch(r"[\w+/-]{22}==|[\w+/-]{43}=", text, re.ASCII):
+        plain = text.replace("-", "+").replace("_", "/")
+        return raw.hex() if base64.b64encode(raw := base64.b64decode(plain)).decode() == plain else text
+    return found[found.lastindex] if found else text
+
+
 def slow_rule(text):
-    text = unicodedata.normalize("NFC", text).strip(" \t\n\v\f\r\u00a0\u3000")
-    hexadecimal = "[0-9a-fA-F]"
-    uuid = "-".join(f"{hexadecimal}{{{size}}}" for size in (8, 4, 4, 4, 12))
-    for form, pattern, change in (
-        (forms.BLANK, "", str),
-        (forms.PLAIN, r"\d+", str),
-        (forms.EMAIL, r"[^@\s]+@[^@\s]+\.[^@\s]+", str.lower),
-        (forms.HEX_DIGEST, hexadecimal + "{32,}", str.lower),
-        (forms.UUID, rf"{uuid}|\{{{uuid}\}}", str.lower),
-        (forms.CHINESE_ID, r"\d{17}x", str.upper),
-        (forms.WHOLE_FLOAT, r"-?(0|[1-9]\d*)\.0+", str),
-        (forms.ROUNDED, r"-?\d([.,]\d+)?[eE][+-]\d+", str),
-    ):
-        if re.fullmatch(pattern, text, re.ASCII):
-            return change(text).encode(), form
-    return text.encode(), forms.PLAIN
+    text = unicodedata.normalize("NFC", text.replace("\u200b", "").replace("１", "1")).strip(SPACES + "\u00a0")
+    if found := re.fullmatch('="(.+)"', text):
+        text = found[1].strip(SPACES)
+    elif text[:1] in ("'", "`"):
+        rest = unwrapped(text[1:])
+        padded = len(rest.encode()) in (24, 44) and rest.endswith("=")
+        if padded or re.fullmatch(rf"[+-]?\d.*|{ANY_UUID}|{HEX}{{32,}}", rest):
+            text = text[1:]
+    text = unwrapped(text)
+    if re.fullmatch(rf"[^@\s]+@[^@\s]+\.[^@\s]+|{HEX}{{32,}}|{ANY_UUID}", text, re.ASCII):
+        return text.lower()
+    return text.upper() if re.fullmatch(r"\d{17}x", text) else text
+
+
+PATTERNS = {
+    forms.WHOLE_FLOAT: r"-?(0|[1-9]\d*)\.0+",
+    forms.ROUNDED: r"-?\d([.,]\d+)?[eE][+-]\d+|-?\d[.,]\d+[eE]\d+",
+    forms.MASKED: r"(?=.*[\d@])(.*\*){3}.*",
+    forms.LONG: r"-?[1-9]\d{15,}(\.0+)?",
+    forms.CUT: r"-?[1-9]\d{14}0+(\.0+)?",
+    forms.EMAIL: r"[^@\s]+@[^@\s]+\.[^@\s]+",
+    forms.UUID: ANY_UUID,
+    forms.WORD: r"(?![a-f]{32,}$)(?=.*[a-zA-Z\x80-\uffff])[^\d@]+",
+    forms.ZERO: r"(?=.*0)[^1-9a-zA-Z\x80-\uffff]+",
+    forms.PUNCTUATION: r"(?![^@\s]+@[^@\s]+\.[^@\s]+$)[^\da-zA-Z\x80-\uffff]+",
+    forms.LISTED: r"NULL|a@b\.c",
+}
 
 
 def test_the_kernel_agrees_with_the_rule_written_as_patterns():
-    rng = random.Random(1)
-    seeds = [
-        "A@b.C",
-        "aB.c@De.f.G",
-        UUID,
-        f"{{{UUID}}}",
-        "Ab" * 16,
+    rng, digest = random.Random(1), hashlib.sha256(b"a").digest()
+    seeds = ["A@b.C", "aB.c@De.f.G", UUID, f"{{{UUID}}}", f"urn:uuid:{UUID}", "Ab" * 16, "0x" + "Ab" * 16, ""]
+    seeds += [
+        "\\\\x" + "1f" * 16,
         "1" * 17 + "x",
         "-10.00",
         "0.0",
         "-1.3E+10",
-        "1e-5",
-        "",
+        "1.3e5",
+        '="01"',
+        "'12",
+        "1***2",
+        "NULL",
     ]
+    seeds += ["1" * 15 + "00", *(base64.b64encode(some).decode() for some in (digest, digest[:16]))]
     texts = []
     for _ in range(40_000):
         text = list(rng.choice(seeds))
         for _ in range(rng.randrange(4)):
             at = rng.randint(0, len(text))
-            text[at : at + rng.randrange(2)] = rng.choice(["", *"001@.,-+eExXG \t{}É\u0301\u00a0"])
-        texts.append("".join(text))
-    compared, found = forms.default_rule(Texts.from_list([text.encode() for text in texts]))
-    assert set(found) == set(range(8))
-    for text, result in zip(texts, zip(compared.to_list(), found.tolist(), strict=True), strict=True):
-        assert result == slow_rule(text), text
+            text[at : at + rng.randrange(2)] = rng.choice(["", *"001@.,-+*eExXG \t{}É\u200b１"])
+        texts.append(rng.choice(["", "", "", "'"]) + "".join(text))
+    scanned = forms.default_rule(Texts.from_list([text.encode() for text in texts]), (b"NULL", b"a@b.c"))
+    assert all(map(scanned.count, PATTERNS))
+    for text, compared, found in zip(texts, scanned.texts.to_list(), scanned.forms.tolist(), strict=True):
+        assert compared.decode() == (slow := slow_rule(text)), text
+        wanted = [form for form, pattern in PATTERNS.items() if re.fullmatch(pattern, slow, re.ASCII)]
+        assert [form for form in PATTERNS if found & form] == wanted, text
 
 
 def test_packing_agrees_with_a_plain_join():
@@ -106,7 +135,7 @@ def test_column_boundaries_count_and_any_blank_blanks_the_key(tmp_path):
     [
         (["41.0", "", "-7.00", "-0.0"], ["41", None, "-7", "0"]),
         (["250.0", "250.1"], ["250.0", "250.1"]),
-        (["250.0", "251"], ["250.0", "251"]),
+        (["250.0", "251", "007", "Total", "\\N"], ["250", "251", "007", None, None]),
         (["042.0", "41.0"], ["042.0", "41.0"]),
     ],
 )
@@ -116,7 +145,7 @@ def test_floats_become_integers_only_if_all_are_whole(tmp_path, written, compare
 
 def test_one_number_rounded_by_a_spreadsheet_stops_the_run(tmp_path):
     table = write_csv(tmp_path, "1", "2", "1.38E+10")
-    message = refusal(table, "id", skip_invalid=True)
+    message = refusal(table, "id")
     assert "spreadsheet" in message and "row 4" in message and ":exact" in message and "1.38" not in message
     assert digests(table, "id:exact") == expected("1", "2", "1.38E+10")
 
@@ -185,7 +214,7 @@ import sys
 from blindalign.engines import LocalEngine
 from blindalign.options import KeyOptions
 from blindalign.progress import Progress
-from blindalign.tables.acquire import acquire
+from blindalign.alignment.acquire import acquire
 from blindalign.tables.opening import open_source
 for key in (tuple("abcde"), ("a:int", "b:nocase", "c:exact", "e:date")):
     assert acquire(open_source({str(table)!r}), KeyOptions(key), LocalEngine(), Progress()).rows == 1

@@ -30,7 +30,7 @@ def test_a_name_may_hold_a_colon(tmp_path, header, key, compared):
     [
         (KeyOptions(("a", "b"), hash="md5"), "one column"),
         (KeyOptions(("a",), hash="sha1"), "md5 or sha256"),
-        (KeyOptions(("a",), duplicates="drop"), "--duplicates"),
+        (KeyOptions(("a",), duplicates="some"), "duplicates="),
         (KeyOptions(("a", ":int")), "name"),
         (KeyOptions(("a",), region="GB"), ":phone"),
         (KeyOptions(("a:int",), date_format="%d/%m/%Y"), ":date"),
@@ -42,5 +42,5 @@ def test_options_that_make_no_sense_together_are_refused(options, naming):
 
 
 def test_a_table_needs_its_key_named_once(tmp_path):
-    assert "--key COLUMN" in refusal(write_csv(tmp_path, "1"))
+    assert 'key="COLUMN"' in refusal(write_csv(tmp_path, "1"))
     assert "twice" in refusal(write_csv(tmp_path, "1"), "id", "ID")

@@ -29,22 +29,25 @@ def test_integers_are_equal_at_any_length(tmp_path):
 
 def test_the_integer_kernel_agrees_with_python_on_every_short_text():
     texts = ["".join(text) for size in range(6) for text in itertools.product("01+-.e", repeat=size)]
-    slow = [str(int(text.split(".")[0])) if re.fullmatch(r"[+-]?\d+(\.0*)?", text) else "" for text in texts]
+    pieces = ["1", "0", "10", "100", ",", " ", ".0", "-"]
+    texts += ["".join(text) for size in range(7) for text in itertools.product(pieces[: 12 - size], repeat=size)]
+    whole = re.compile(r"[+-]?(\d+|[1-9]\d{0,2}(,\d{2,3})*,\d{3}|[1-9]\d{0,2}( \d{2,3})* \d{3})(\.0*)?")
+    slow = [str(int(re.sub(r"[, ]|\..*", "", text))) if whole.fullmatch(text) else "" for text in texts]
     assert read_integers(Texts.from_list([text.encode() for text in texts])).to_list() == [s.encode() for s in slow]
 
 
 @pytest.mark.parametrize(
     ("kind", "good", "bad"),
     [
-        ("int", "42", ["42.5", "1,000", "1.38E+10", "CANARY"]),
-        ("phone", "+442079460958", ["020 7946 0958", "+44 20", "1.38E+10", "CANARY"]),
+        ("int", "42", ["42.5", "1,00", "1 2", "CANARY7"]),
+        ("phone", "+442079460958", ["020 7946 0958", "+44 20", "12", "CANARY7"]),
         ("date", "2000-02-29", ["1900-02-29", "25/03/90", "31/31/1990", "CANARY 1990"]),
     ],
 )
 def test_an_unreadable_value_is_an_error_or_a_blank(tmp_path, kind, good, bad):
     table = write_csv(tmp_path, good, "", *bad)
     message = refusal(table, f"id:{kind}")
-    assert "4 values (row 4; row 5; row 6; and 1 more)" in message and "--skip-invalid" in message
+    assert "4 values (row 4; row 5; row 6; and 1 more)" in message and "skip_invalid=True" in message
     assert not any(value in message for value in bad)
     assert digests(table, f"id:{kind}", skip_invalid=True) == expected(good, *[None] * 5)
 
@@ -92,7 +95,7 @@ def test_every_day_of_five_years_is_read_as_python_writes_it(tmp_path, spelling)
 def test_day_and_month_are_never_guessed(tmp_path):
     assert digests(write_csv(tmp_path, "04/04/1990"), "id:date") == expected("1990-04-04")
     message = refusal(write_csv(tmp_path, "1990-03-25", "03/04/1990"), "id:date", skip_invalid=True)
-    assert "--date-format" in message and "row 3" in message and "1990" not in message
+    assert "date_format=" in message and "row 3" in message and "1990" not in message
     assert "both orders" in refusal(write_csv(tmp_path, "25/03/1990", "03/25/1990", "03/04/1990"), "id:date")
 
 
@@ -119,7 +122,7 @@ def test_a_date_against_its_stated_format_is_not_swapped(tmp_path):
 
 @pytest.mark.parametrize("date_format", ["", "%d/%m", "%d/%d/%Y", "%d/%m/%Y %Q", "%d/%m/%Y%", "day first"])
 def test_a_useless_format_is_refused(tmp_path, date_format):
-    assert "--date-format needs" in refusal(write_csv(tmp_path, "1990-03-25"), "id:date", date_format=date_format)
+    assert "date_format= needs" in refusal(write_csv(tmp_path, "1990-03-25"), "id:date", date_format=date_format)
 
 
 def test_spellings_of_a_phone_number_are_equal(tmp_path):
@@ -130,7 +133,7 @@ def test_spellings_of_a_phone_number_are_equal(tmp_path):
 
 def test_the_region_is_asked_for_and_checked(tmp_path):
     table = write_csv(tmp_path, "020 7946 0958")
-    assert "need --region" in refusal(table, "id:phone")
+    assert 'region="GB"' in refusal(table, "id:phone")
     assert "two-letter" in refusal(table, "id:phone", region="UK")
 
 

@@ -1,100 +1,81 @@
 """Reads a table through the engine, a few blocks at a time, and turns its keys into digests."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from blindalign.alignment.rows.blocks import Block, Table
+from blindalign.alignment.settling import Surveyed, settle_columns
 from blindalign.engines import Engine
-from blindalign.errors import InputError
-from blindalign.keys.digests import BlockSurvey, KeyColumn, Recipe, digest_block
-from blindalign.keys.kinds import dates
-from blindalign.keys.lookalikes import merge_samples
-from blindalign.keys.refusals import column_refusals, repeats_refusal
-from blindalign.keys.spec import KeyPart, key_parts
-from blindalign.keys.survey import Seen, Survey, settle
-from blindalign.keysets.distinct import Distinct, distinct_keys
+from blindalign.errors import InputError, spell
+from blindalign.keys.columns import KeyColumn
+from blindalign.keys.digests import BlockSurvey, Compared, Recipe, digest_block
+from blindalign.keys.kinds import reader_of
+from blindalign.keys.refusals import Findings
+from blindalign.keys.sample import merge_samples
+from blindalign.keys.spec import KeyPart, Pass, plan_of
 from blindalign.options import KeyOptions
 from blindalign.progress import Progress
-from blindalign.reports.amounts import counted
 from blindalign.tables.rows import Rows
+from blindalign.tables.rows.lines import LineRows
 from blindalign.tables.rows.numbering import Numbering, RowError, Span
 from blindalign.tables.source import Piece, Source
 from blindalign.tables.spreading import pieces_for
 
-Surveyed = tuple[Block, BlockSurvey]
-
-
-@dataclass(frozen=True)
-class Reading:
-    """A table read to its end, whether or not a run could use it."""
-
-    table: Table
-    recipe: Recipe
-    columns: list[Survey]
-    refusals: list[str]
-
 
 def acquire(source: Source, keys: KeyOptions, engine: Engine, progress: Progress) -> Table:
-    reading = read_table(source, keys, engine, progress)
-    if reading.refusals:
-        raise InputError("\n".join(reading.refusals))
-    for column, survey in zip(reading.recipe.columns, reading.columns, strict=True):
-        if skipped := survey.counts[Seen.INVALID] + survey.counts[Seen.INEXACT_FLOAT]:
-            progress.note(f"Treating {counted(skipped, 'unreadable value')} in {column.name!r} as blank.")
-    return reading.table
+    """Read a table for a run, and refuse it with every reason at once if its keys would lose or invent matches."""
+    table = read_table(source, keys, engine, progress)
+    if refusals := refusals_of(table):
+        *others, last = refusals
+        raise InputError("\n".join([*map(str, others), last.cause]), last.cure)
+    return table
 
 
-def index_keys(table: Table, keys: KeyOptions, engine: Engine) -> Distinct:
-    """The table's distinct keys, each with the row that stands for it."""
-    distinct = find_repeats(table, keys, engine)
-    if refusal := refusal_of_repeats(table, keys, distinct):
-        raise InputError(refusal)
-    return distinct
-
-
-def find_repeats(table: Table, keys: KeyOptions, engine: Engine) -> Distinct:
-    blocks = [(block.digests, block.start, block.count) for block in table.blocks]
-    return distinct_keys(engine, blocks, keys.duplicates == "last")
-
-
-def refusal_of_repeats(table: Table, keys: KeyOptions, distinct: Distinct) -> str | None:
-    if distinct.duplicate_rows and keys.duplicates in (None, "refuse"):
-        return repeats_refusal(distinct.duplicate_rows, distinct.examples, table.where)
-    return None
-
-
-def read_table(source: Source, keys: KeyOptions, engine: Engine, progress: Progress) -> Reading:
-    recipe = _recipe(source, keys)
+def read_table(source: Source, keys: KeyOptions, engine: Engine, progress: Progress) -> Table:
+    """Read a table to its end, whether or not a run could use it."""
+    recipe = recipe_for(source, keys)
     progress.phase("reading", unit="rows")
     numbering = Numbering()
     surveyed = list(_load_blocks(source, recipe, engine, numbering, progress))
-    columns = _settle_columns(surveyed, recipe, engine)
-    blank_keys = sum(survey.blank_keys for _, survey in surveyed)
-    table = Table(source, [block for block, _ in surveyed], numbering.rows, blank_keys, numbering.where)
-    samples = [survey.sample for _, survey in surveyed]
-    refusals = [
-        refusal
-        for index, column in enumerate(recipe.columns)
-        for refusal in column_refusals(column, columns[index], merge_samples(samples, index), keys, table.where)
-    ]
-    return Reading(table, recipe, columns, refusals)
+    if engine.remote:
+        source.check_unchanged()
+    surveys = settle_columns(surveyed, recipe, engine)
+    blocks, blank_keys = [block for block, _ in surveyed], sum(survey.blank_keys for _, survey in surveyed)
+    sample = merge_samples([(block.start, survey.sample) for block, survey in surveyed])
+    return Table(source, blocks, numbering.rows, blank_keys, numbering.where, recipe, surveys, sample)
 
 
-def _recipe(source: Source, keys: KeyOptions) -> Recipe:
-    parts = key_parts(keys)
-    indices = [_column_of(source, part) for part in parts]
-    if len(set(indices)) < len(indices):
-        raise InputError("--key names the same column twice. Give each column once.")
-    if keys.region is not None:
-        from blindalign.keys.kinds.phones import check_region
+def findings_of(table: Table) -> list[Findings]:
+    """What there is to say about each key column."""
+    columns = zip(table.recipe.columns, table.surveys, strict=True)
+    return [Findings(column, survey, table.recipe.options, table.where) for column, survey in columns]
 
-        keys = replace(keys, region=check_region(keys.region))
-    if keys.date_format is not None:
-        dates.patterns(keys.date_format)
-    columns = [KeyColumn(index, source.columns[index], part.kind) for index, part in zip(indices, parts, strict=True)]
-    return Recipe(tuple(columns), keys)
+
+def refusals_of(table: Table) -> list[InputError]:
+    samples = table.sample.texts.T.tolist()
+    return [error for found, some in zip(findings_of(table), samples, strict=True) for error in found.refusals(some)]
+
+
+def notes_of(table: Table) -> list[str]:
+    return [note for found in findings_of(table) for note in found.notes()]
+
+
+def recipe_for(source: Source, keys: KeyOptions) -> Recipe:
+    """Find the key columns in the table. One that several keys use is read once."""
+    plan = plan_of(keys)
+    indices = [_column_of(source, part) for part in plan.parts]
+    if any(len({indices[place] for place in one.columns}) < len(one.columns) for one in plan.keys):
+        raise InputError("A key names the same column twice.", "Give each column once.")
+    named = [KeyColumn(i, source.columns[i], part.kind) for i, part in zip(indices, plan.parts, strict=True)]
+    columns = tuple(dict.fromkeys(named))
+    for column in columns:
+        if column.rules and column.rules.hint:
+            reader_of(column.rules).check(keys)
+    places = tuple(map(columns.index, named))
+    passes = tuple(Pass(tuple(places[place] for place in one.columns), one.subset) for one in plan.passes)
+    return Recipe(columns, passes, keys)
 
 
 def _column_of(source: Source, part: KeyPart) -> int:
@@ -103,20 +84,20 @@ def _column_of(source: Source, part: KeyPart) -> int:
     # In a file, the first line of a lone column may be a header or a key: only its owner knows which.
     if len(source.columns) == 1 and (not source.paths or source.columns == ["1"]):
         return 0
-    raise InputError("Name the key's column with --key COLUMN.")
+    raise InputError("No key column was named.", f"Name it with {spell('key', 'COLUMN')}.")
 
 
 def _load_blocks(
     source: Source, recipe: Recipe, engine: Engine, numbering: Numbering, progress: Progress
 ) -> Iterator[Surveyed]:
     def lane(piece: Piece) -> tuple[Span | RowError, Surveyed | None]:
-        rows, digests, summary = engine.split(3, _load, piece, recipe, spill=True)
+        rows, digests, compared, summary = engine.split(4, _load, piece, recipe, spill=True)
         try:
-            span, survey = engine.get(summary)
+            span, survey, nbytes, as_lines = engine.get(summary)
         except RowError as error:
             # Its row number is known only once the blocks before it have been counted.
             return error, None
-        return span, (Block(rows, digests, 0, span.count), survey)
+        return span, (Block(rows, digests, compared, 0, span.count, nbytes, as_lines), survey)
 
     for span, loaded in engine.each(lane, pieces_for(engine, source)):
         start = numbering.rows
@@ -127,32 +108,7 @@ def _load_blocks(
         yield replace(block, start=start), survey
 
 
-def _load(piece: Piece, recipe: Recipe) -> tuple[Rows, np.ndarray, tuple[Span, BlockSurvey]]:
+def _load(piece: Piece, recipe: Recipe) -> tuple[Rows, np.ndarray, Compared, tuple[Span, BlockSurvey, int, bool]]:
     rows = piece.load()
-    digests, survey = digest_block(rows, recipe, [{}] * len(recipe.columns))
-    return rows, digests, (rows.span, survey)
-
-
-def _settle_columns(surveyed: list[Surveyed], recipe: Recipe, engine: Engine) -> list[Survey]:
-    """Answer each column's questions from all blocks, and digest again those blocks that assumed otherwise.
-
-    One answer can raise the next question (bytes that prove to be text may prove to be whole floats), hence the loop.
-    """
-
-    def again(index: int) -> Surveyed:
-        block, answers = surveyed[index][0], tuple(column.settled for column in columns)
-        digests, survey = engine.split(2, digest_block, block.rows, recipe, answers, spill=True)
-        return replace(block, digests=digests), engine.get(survey)
-
-    while True:
-        columns = [
-            settle((block.start, survey.columns[column]) for block, survey in surveyed)
-            for column in range(len(recipe.columns))
-        ]
-        wrong = [
-            i for i, (_, survey) in enumerate(surveyed) if not all(map(Survey.agrees_with, survey.columns, columns))
-        ]
-        if not wrong:
-            return columns
-        for index, result in zip(wrong, engine.each(again, wrong), strict=True):
-            surveyed[index] = result
+    digests, compared, survey = digest_block(rows, recipe, [{}] * len(recipe.columns))
+    return rows, digests, compared, (rows.span, survey, rows.nbytes, isinstance(rows, LineRows))

@@ -1,49 +1,42 @@
 """The pipeline: table -> digests -> blinded forms -> common digests -> confirmation -> aligned rows."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from blindalign.alignment.acquire import acquire, index_keys
-from blindalign.alignment.rows.blocks import Table
-from blindalign.alignment.rows.deliver import Aligned, Outputs
+from blindalign.alignment import outcome
+from blindalign.alignment.acquire import acquire, notes_of, recipe_for
+from blindalign.alignment.passes import Passes, passes_for
+from blindalign.alignment.rows.deliver import Aligned, Outputs, Positions, positions_in_order
 from blindalign.engines import Engine
-from blindalign.keys.spec import key_names, key_terms
-from blindalign.keysets.distinct import Distinct
-from blindalign.keysets.matches import Overlap, mark_rows
+from blindalign.errors import InputError, spell
+from blindalign.keys.spec import count_passes, key_names, key_terms, matching_terms
+from blindalign.keysets.matches import Overlap
 from blindalign.options import KeyOptions, OutputOptions, ProtocolOptions
+from blindalign.options.kinds import DEFAULT_RULE
 from blindalign.party.participant import Participant, Worker
-from blindalign.protocols.catalogue import choose, terms_of
-from blindalign.protocols.context import Run
-from blindalign.protocols.determine import backend, determine
-from blindalign.protocols.learned import learned
+from blindalign.protocols.catalogue import backend, choose, method_of, terms_of
+from blindalign.protocols.matching import Matching
 from blindalign.tables.source import Source
 
 if TYPE_CHECKING:
     from blindalign.protocols.prepared.folder import Prepared
 
 
-@dataclass
-class _Common:
-    """A table that has been read, and a bit for each of its rows that says whether it matched."""
-
-    table: Table
-    marks: np.ndarray
-
-
 def align(party: Participant, table: Any, keep: bool) -> Aligned | None:
     """The whole alignment of a party with a table. With `keep`, the aligned rows are returned too."""
-    protocol, source = protocol_of(party), open_keyed(party, table)
-    repeats = KeyOptions.of(party.options).duplicates == "keep"
-    outputs = party.enter(Outputs(OutputOptions.of(party.options), source, sample_index=repeats))
-    engine = party.open_engine()
+    rules, files = KeyOptions.of(party.options), OutputOptions.of(party.options)
+    protocol, source = protocol_of(party, bool(files.out or files.unmatched)), open_keyed(party, table)
+    added = {"sample_index": rules.duplicates == "keep", "matched_by": count_passes(rules) > 1}
+    outputs = party.enter(Outputs(files, source, **added))
+    engine, aligned = party.open_engine(), None
     outputs.check_reach(engine)
-    common = _match(party, engine, source, protocol)
-    aligned = outputs.write(engine, common.table, common.marks, party.progress, keep) if common else None
-    party.commit([target.pending for target in (outputs._unmatched, outputs._out) if target])
+    if passes := _match(party, engine, source, protocol):
+        aligned = outputs.write(engine, passes.table, passes.marks, party.progress, keep, passes.finish())
+    party.commit([target.pending for target in outputs.targets])
     return aligned
 
 
@@ -59,18 +52,18 @@ def align_first(
     terms: Mapping[str, str],
     offer: Mapping[str, str],
     on_meeting: Callable[[], None],
-) -> Aligned:
+) -> Positions:
     """Arrive, meet and align as the first step of another job, which goes on in `party.session` and commits.
 
     `terms` are added to the alignment's and replace its "job". `offer` is shown to the others in the roster.
-    `on_meeting` is called once all have met, before any key is used.
+    `on_meeting` is called once all have met, before any key is used. The table's memory is free again on return.
     """
-    protocol, engine = protocol_of(party), party.open_engine()
-    common = _match(party, engine, source, protocol, terms, offer, on_meeting)
-    assert common
-    aligned = Outputs(OutputOptions(), source).write(engine, common.table, common.marks, party.progress, True)
-    assert aligned
-    return aligned
+    protocol = protocol_of(party)
+    with party.open_engine() as engine:
+        passes = _match(party, engine, source, protocol, terms, offer, on_meeting)
+        assert passes
+        passes.finish()
+        return positions_in_order(engine, passes.table, passes.marks, party.options.get("duplicates") == "keep")
 
 
 def prepare(worker: Worker, table: Any, folder: Path, lookups: int) -> int:
@@ -78,22 +71,38 @@ def prepare(worker: Worker, table: Any, folder: Path, lookups: int) -> int:
     from blindalign.protocols.prepared import building
     from blindalign.protocols.prepared.folder import check_target
 
-    options, force = worker.options, worker.options.get("force", False)
+    options, force, rules = worker.options, worker.options.get("force", False), KeyOptions.of(worker.options)
+    if count_passes(rules) > 1:
+        raise InputError(
+            "A prepared set cannot serve several passes.",
+            f"Prepare one key, without {spell('or_key')} and {spell('agree')}.",
+        )
     protocol = choose(options["protocol"], rsa_bits=options.get("rsa_bits"))
     source = open_keyed(worker, table)
     check_target(folder, force)
     engine = worker.open_engine()
-    keys = _read(worker, engine, source)[1].keys
-    building.prepare(engine, keys, protocol, key_terms(KeyOptions.of(options)), lookups, folder, force, worker.progress)
+    keys = _read(worker, engine, source).next_keys()
+    building.prepare(engine, keys, protocol, key_terms(rules), lookups, folder, force, worker.progress)
     return keys.size
 
 
 def open_keyed(worker: Worker, table: Any, others: Sequence[str] = ()) -> Source:
     """Make the quick checks of a table that must have the key's columns and the `others`."""
-    return worker.open_table(table, [*key_names(KeyOptions.of(worker.options)), *others])
+    rules = KeyOptions.of(worker.options)
+    source = worker.open_table(table, [*key_names(rules), *others])
+    hashed = f" It is then replaced by its {rules.hash} hash." if rules.hash else ""
+    worker.report.key_columns = [
+        {
+            "name": column.name,
+            "kind": column.kind or "none",
+            "rule": (getattr(column.rules, "rule", DEFAULT_RULE)) + hashed,
+        }
+        for column in recipe_for(source, rules).columns
+    ]
+    return source
 
 
-def protocol_of(party: Participant) -> ProtocolOptions:
+def protocol_of(party: Participant, has_outputs: bool = False) -> ProtocolOptions:
     """This party's protocol, refused if it does not fit. A guest knows nothing of the roster yet."""
     options, guests = party.options, party.guests
     chosen = choose(
@@ -101,7 +110,8 @@ def protocol_of(party: Participant) -> ProtocolOptions:
         options.get("reveal", "common"),
         parties=None if guests is None else len(guests) + (not party.lobby.coordinator),
         coordinator=None if guests is None else party.lobby.coordinator,
-        has_outputs="out" in options or "unmatched" in options,
+        has_outputs=has_outputs,
+        passes=count_passes(KeyOptions.of(options)),
         **{name: options[name] for name in ("rsa_bits", "prepared", "cache") if name in options},
     )
     return replace(chosen, min_common=options.get("min_common"))
@@ -115,40 +125,49 @@ def _match(
     terms: Mapping[str, str] | None = None,
     offer: Mapping[str, str] | None = None,
     on_meeting: Callable[[], None] = lambda: None,
-) -> _Common | None:
-    """From arriving to the confirmation. None for a coordinator, and where only a count is revealed."""
+) -> Passes | None:
+    """From arriving to a result that all accept. None for a coordinator, and where only a count is revealed."""
     report, rules = party.report, KeyOptions.of(party.options)
-    report.protocol, report.reveal = protocol.protocol, protocol.reveal
+    report.protocol, report.reveal, report.method = protocol.protocol, protocol.reveal, method_of(protocol)
     prepared = _open_prepared(protocol, rules)
-    party.arrive(terms_of(protocol) | (key_terms(rules) if source else {}) | dict(terms or {}))
+    party.arrive(terms_of(protocol) | (matching_terms(rules) if source else {}) | dict(terms or {}))
     report.backend = backend(protocol)
 
-    table, distinct = _read(party, engine, source) if source else (None, None)
-    keys = distinct.keys if distinct else None
-    if prepared and keys:
-        prepared.require_keys(keys.hash(engine))
+    passes = _read(party, engine, source) if source else None
+    if prepared and passes:
+        prepared.require_keys(passes.distinct.keys.hash(engine))
 
-    session = party.meet(keys.size if keys else None, {**(offer or {}), **({"prepared": "yes"} if prepared else {})})
+    offer = {**(offer or {}), **outcome.wishes(protocol), **({"prepared": "yes"} if prepared else {})}
+    session = party.meet(passes.declared if passes else None, offer)
     on_meeting()
-    run = Run(session, engine, protocol, party.progress)
-    common = determine(run, keys, prepared)
-    report.common = common if isinstance(common, int) else common.receipt.count
-    report.learned = learned(run)
-    if not (isinstance(common, Overlap) and table and distinct):
+    matching = Matching(session, engine, protocol, party.progress, passes=session.passes, prepared=prepared)
+    for _ in range(session.passes):
+        found = matching.next_pass(passes.next_keys() if passes else None)
+        if passes and isinstance(found, Overlap):
+            passes.record(found)
+    del found
+    matching.confirm()
+
+    report.learned = matching.learned()
+    outcome.accept(party, engine, passes, matching.counts)
+    if not passes or protocol.reveal == "count":
         return None
-    marks = mark_rows(engine, common, table.rows, distinct.repeats if rules.duplicates == "keep" else [])
-    report.common_rows = int(np.bitwise_count(marks).sum())
-    return _Common(table, marks)
+    report.common_rows = int(np.bitwise_count(passes.marks).sum())
+    report.notes += outcome.notes_on(engine, passes, matching.counts)
+    return passes
 
 
-def _read(worker: Worker, engine: Engine, source: Source) -> tuple[Table, Distinct]:
-    report, rules = worker.report, KeyOptions.of(worker.options)
-    table = acquire(source, rules, engine, worker.progress)
+def _read(worker: Worker, engine: Engine, source: Source) -> Passes:
+    report = worker.report
+    table = acquire(source, KeyOptions.of(worker.options), engine, worker.progress)
     report.rows, report.blank_keys = table.rows, table.blank_keys
+    report.notes += notes_of(table)
     worker.progress.phase("indexing")
-    distinct = index_keys(table, rules, engine)
-    report.duplicate_rows = distinct.duplicate_rows
-    return table, distinct
+    passes = passes_for(table, engine)
+    if passes.refusal:
+        raise passes.refusal
+    report.duplicate_rows = passes.distinct.duplicate_rows
+    return passes
 
 
 def _open_prepared(protocol: ProtocolOptions, rules: KeyOptions) -> "Prepared | None":
@@ -157,5 +176,6 @@ def _open_prepared(protocol: ProtocolOptions, rules: KeyOptions) -> "Prepared | 
     from blindalign.protocols.prepared.folder import Prepared
 
     prepared = Prepared.open(protocol.prepared)
+    # Not the rules' version: the hash of the keys shows whether today's rules still give the keys that were prepared.
     prepared.require_terms(protocol, key_terms(rules))
     return prepared

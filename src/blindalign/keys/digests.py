@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from blindalign.crypto.sha256 import digest_rows
-from blindalign.keys import forms
-from blindalign.keys.kinds.dates import read_dates
-from blindalign.keys.kinds.integers import read_integers
-from blindalign.keys.lookalikes import Sample, draw_sample
-from blindalign.keys.survey import Question, Seen, Survey, all_whole_floats
-from blindalign.keys.texts import Texts, pack
+from blindalign.keys.columns import KeyColumn, read_cells, read_column
+from blindalign.keys.sample import Sample, draw_sample
+from blindalign.keys.spec import Pass
+from blindalign.keys.survey import Answers, Survey
+from blindalign.keys.texts import Texts, all_filled, pack
 from blindalign.options import KeyOptions
 
 if TYPE_CHECKING:
@@ -23,89 +22,83 @@ if TYPE_CHECKING:
 
 #: Short, so that a key of up to 47 bytes takes one block of SHA-256.
 LABEL = b"ba1/key:"
-
-Answers = Sequence[Mapping[Question, bool]]
-
-
-@dataclass(frozen=True)
-class KeyColumn:
-    index: int
-    name: str
-    kind: str | None
+#: For digests that find a table's own repeats, and never leave the party.
+_OWN_LABEL = b"ba1/own:"
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """The key's columns as found in the table, and the options that say how to read them."""
+    """The key columns as found in the table, the passes over them, and the options that say how to read them."""
 
     columns: tuple[KeyColumn, ...]
+    passes: tuple[Pass, ...]
     options: KeyOptions
+
+    @property
+    def named(self) -> list[int]:
+        """The columns in the order of the options, which is the same at every party. One may occur twice."""
+        return [index for one in self.passes if not one.subset for index in one.columns]
+
+    def names(self, one: Pass) -> list[str]:
+        return [self.columns[index].name for index in one.columns]
 
 
 @dataclass(frozen=True)
 class BlockSurvey:
-    rows: int
+    """What the driver learns of a block's keys."""
+
     blank_keys: int
     columns: list[Survey]
     sample: Sample
 
 
-def digest_block(rows: Rows, recipe: Recipe, answers: Answers) -> tuple[np.ndarray, BlockSurvey]:
+@dataclass(frozen=True, repr=False)
+class Compared:
+    """A block's key columns as they are compared, each as data and offsets. Every pass takes its digests from these."""
+
+    columns: list[tuple[np.ndarray, np.ndarray]]
+
+    @property
+    def nbytes(self) -> int:
+        return sum(data.nbytes + offsets.nbytes for data, offsets in self.columns)
+
+    def texts(self, columns: Sequence[int]) -> list[Texts]:
+        return [Texts.from_offsets(*self.columns[index]) for index in columns]
+
+
+def digest_block(rows: Rows, recipe: Recipe, answers: Sequence[Answers]) -> tuple[np.ndarray, Compared, BlockSurvey]:
+    """Each row's digest, (0, 0) for a blank key, given the whole columns' answers as far as they are known.
+
+    With several passes the digest covers all key columns, is blank if no pass can use the row, and serves only to find
+    repeats. The columns are then returned too.
+    """
     surveys = [Survey(settled) for settled in answers]
     columns = [
-        read_column(rows, column, recipe.options, survey)[1]
+        read_column(read_cells(rows, column, survey), column, recipe.options, survey)
         for column, survey in zip(recipe.columns, surveys, strict=True)
     ]
-    data, offsets = pack([_hashed(columns[0], recipe.options.hash)] if recipe.options.hash else columns)
-    digests = digest_rows(LABEL, data, offsets)
-    unruled = [None if column.kind else texts for column, texts in zip(recipe.columns, columns, strict=True)]
-    blank_keys = int(np.count_nonzero(offsets[1:] == offsets[:-1]))
-    return digests, BlockSurvey(len(digests), blank_keys, surveys, draw_sample(digests, unruled))
+    keys = [_hashed(texts, recipe.options.hash) for texts in columns] if recipe.options.hash else columns
+    compared = Compared([])
+    if len(recipe.passes) == 1:
+        data, offsets = pack(keys)
+        digests, usable = digest_rows(LABEL, data, offsets), offsets[1:] != offsets[:-1]
+    else:
+        filled = np.array([texts.filled for texts in keys])
+        usable = np.logical_or.reduce([filled[list(one.columns)].all(axis=0) for one in recipe.passes])
+        digests, compared = own_digests(keys, usable), Compared([pack([texts]) for texts in keys])
+    blank_keys = len(digests) - int(np.count_nonzero(usable))
+    return digests, compared, BlockSurvey(blank_keys, surveys, draw_sample(digests, columns))
 
 
-def read_column(rows: Rows, column: KeyColumn, options: KeyOptions, survey: Survey) -> tuple[Texts, Texts]:
-    """A column's texts as written and as compared. One that its kind cannot read is counted, and compared as blank."""
-    written, typed = _written(rows, column, survey)
-    kind = column.kind
-    texts, found = forms.default_rule(written, compatible=kind not in (None, "exact"))
-    filled = found != forms.BLANK
-    survey.count(Seen.FILLED, filled)
-    if kind == "exact" and typed != "number":
-        return written, written.only(filled)
-    if kind is None and not typed:
-        survey.count(Seen.ROUNDED, found == forms.ROUNDED)
-    whole_floats = found == forms.WHOLE_FLOAT
-    if kind in ("phone", "date"):
-        # Here a fraction of zeros can mean nothing else, and must not be read as more digits.
-        if len(floats := np.flatnonzero(whole_floats)):
-            texts = texts.overwrite(floats, read_integers(texts.take(floats)))
-    elif kind == "int" or (survey.count(Seen.WHOLE_FLOAT, whole_floats) and survey.answer(all_whole_floats)):
-        texts = read_integers(texts)
-    if kind == "nocase":
-        texts = forms.without_case(texts)
-    elif kind == "date":
-        texts = read_dates(texts, None if typed == "date" else options.date_format, survey)
-    elif kind == "phone":
-        from blindalign.keys.kinds.phones import read_phones
-
-        texts = read_phones(texts.only(found != forms.ROUNDED), options.region)
-    survey.count(Seen.INVALID, filled & ~texts.filled)
-    return written, texts
+def pass_digests(number: int, columns: Sequence[Texts], wanted: np.ndarray | None = None) -> np.ndarray:
+    """The digests of one pass, numbered from 1. Each has its own label, so values of different passes never meet."""
+    label = LABEL if number == 1 else b"ba1/key%d:" % number
+    return digest_rows(label, *pack(columns, None if wanted is None else wanted & all_filled(columns)))
 
 
-def _written(rows: Rows, column: KeyColumn, survey: Survey) -> tuple[Texts, str | None]:
-    """The cells as text, and whether we spelled them ourselves from a "number" or a "date"."""
-    if (text := rows.text_column(column.index)) is not None:
-        return Texts.from_offsets(*text), None
-    import polars as pl
-
-    from blindalign.keys.typed import as_text
-
-    series = rows.frame([column.index]).to_series().alias(column.name)
-    if column.kind == "date" and series.dtype == pl.Datetime:
-        series = series.dt.date()
-    typed = "number" if series.dtype.is_numeric() else "date" if series.dtype.is_temporal() else None
-    return Texts.from_series(as_text(series, survey)), typed
+def own_digests(columns: Sequence[Texts], wanted: np.ndarray) -> np.ndarray:
+    """Digests that are equal where rows are equal in these columns, blanks included."""
+    return digest_rows(_OWN_LABEL, *pack(columns, wanted))
 
 
 def _hashed(texts: Texts, name: str) -> Texts:

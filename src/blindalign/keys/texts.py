@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -15,9 +15,13 @@ if TYPE_CHECKING:
 
 KEEP, LOWER, UPPER = 0, 1, 2
 _BYTES = bytes(range(256))
-_CASES = np.frombuffer(_BYTES + _BYTES.lower() + _BYTES.upper(), np.uint8).reshape(3, 256)
+CASES = np.frombuffer(_BYTES + _BYTES.lower() + _BYTES.upper(), np.uint8).reshape(3, 256)
+#: The same tables with 0 for every ASCII byte that is neither a letter nor a digit.
+_ALPHANUMERIC = CASES * np.array([byte > 127 or chr(byte).isalnum() for byte in _BYTES])
 #: Joins the columns of a key. It occurs in no UTF-8 text, so the join is unambiguous.
 SEPARATOR = 0xFF
+#: Rows that are looked at in one go, where the first few usually settle the matter.
+_LOOK = 1024
 
 
 @dataclass(frozen=True, repr=False)
@@ -89,12 +93,45 @@ class Texts:
 
     def overwrite(self, rows: np.ndarray, others: Texts) -> Texts:
         """Replace some rows by texts that are already in their final case."""
+        if not len(rows):
+            return self
         starts, ends = self.starts.copy(), self.ends.copy()
         starts[rows], ends[rows] = others.starts + len(self.data), others.ends + len(self.data)
         cases = None if self.cases is None else self.cases.copy()
         if cases is not None:
             cases[rows] = KEEP
         return Texts(np.concatenate([self.data, others.data]), starts, ends, cases)
+
+    def in_case(self, case: int) -> Texts:
+        """The same texts with their ASCII letters in one case."""
+        return replace(self, cases=np.full(len(self), case, np.uint8))
+
+    def alphanumeric(self, case: int) -> Texts:
+        """The same texts without ASCII punctuation and white space, and with their ASCII letters in one case."""
+        data, offsets = np.empty(int((self.ends - self.starts).sum()) + 1, np.uint8), np.zeros(len(self) + 1, np.int64)
+        _translate(*self.spans(), _ALPHANUMERIC[case], data, offsets)
+        return Texts.from_offsets(data[: offsets[-1]], offsets)
+
+    def rows_beyond_ascii(self) -> np.ndarray:
+        if self.data.max(initial=0) < 128:
+            return np.empty(0, np.int64)
+        before = np.zeros(len(self.data) + 1, np.uint32)
+        np.cumsum(self.data >> 7, out=before[1:])
+        return np.flatnonzero(before[self.ends] != before[self.starts])
+
+    def beyond_ascii(self, change: Callable[[pl.Series], pl.Series]) -> Texts:
+        """Let Polars change the texts that are not ASCII. Most tables have none, and then it is not even imported."""
+        rows = self.rows_beyond_ascii()
+        return self.overwrite(rows, Texts.from_series(change(self.take(rows).to_series()))) if len(rows) else self
+
+    def some_distinct(self, rows: np.ndarray, most: int) -> set[bytes]:
+        """The distinct texts of these rows: all of them, or else at least `most`."""
+        found: set[bytes] = set()
+        for start in range(0, len(rows), _LOOK):
+            found.update(self.take(rows[start : start + _LOOK]).to_list())
+            if len(found) >= most:
+                return set(sorted(found)[:most])
+        return found
 
     def spans(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The data, starts and ends, as the one type that the kernels are compiled for."""
@@ -118,27 +155,32 @@ class Texts:
         order = np.argsort(marks, kind="stable")
         marks, rows = marks[order], rows[order]
         for group in np.split(rows, np.flatnonzero(marks[1:] != marks[:-1]) + 1) if len(rows) else []:
-            yield shape_of(self.data[self.starts[group[0]] : self.ends[group[0]]].tobytes()), group
+            yield digit_shape(self.data[self.starts[group[0]] : self.ends[group[0]]].tobytes()), group
 
 
-def shape_of(text: bytes, nines: bytes = bytes.maketrans(b"012345678", b"9" * 9)) -> bytes:
+def digit_shape(text: bytes, nines: bytes = bytes.maketrans(b"012345678", b"9" * 9)) -> bytes:
+    """The text with 9 for every digit."""
     return text.translate(nines)
 
 
-def pack(columns: Sequence[Texts]) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's texts, joined, as data and offsets. A row with a blank in any column is empty."""
+def all_filled(columns: Sequence[Texts]) -> np.ndarray:
+    return np.logical_and.reduce([column.filled for column in columns])
+
+
+def pack(columns: Sequence[Texts], wanted: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """Each wanted row's texts, joined, as data and offsets. Other rows are empty: by default, those with a blank."""
     first = columns[0]
-    untouched = first.cases is None or not first.cases.any()
+    untouched = wanted is None and (first.cases is None or not first.cases.any())
     if len(columns) == 1 and untouched and len(first) and np.array_equal(first.starts[1:], first.ends[:-1]):
         return first.data, np.append(first.starts, first.ends[-1])
-    filled = np.logical_and.reduce([column.filled for column in columns])
+    filled = all_filled(columns) if wanted is None else wanted
     columns = [column.only(filled) for column in columns]
     offsets = _offsets(sum(column.ends - column.starts for column in columns) + filled * (len(columns) - 1))
     data = np.full(offsets[-1], SEPARATOR, np.uint8)
     places = offsets[:-1].astype(np.uint64)
     for column in columns:
         cases = np.zeros(len(column), np.uint8) if column.cases is None else column.cases
-        _place(*column.spans(), cases, _CASES, data, places)
+        _place(*column.spans(), cases, CASES, data, places)
     return data, offsets
 
 
@@ -172,6 +214,19 @@ def _place(
             out[place] = tables[case, data[at]]
             place += one
         places[row] = place + one
+
+
+@kernel
+def _translate(
+    data: np.ndarray, starts: np.ndarray, ends: np.ndarray, table: np.ndarray, out: np.ndarray, offsets: np.ndarray
+) -> None:
+    """out[offsets[i]:offsets[i + 1]] = the nonzero values of table[text i]. `out` has one byte to spare."""
+    place = np.uint64(0)
+    for row in range(len(starts)):
+        for at in range(starts[row], ends[row]):
+            out[place] = byte = table[data[at]]
+            place += np.uint64(byte != 0)
+        offsets[row + 1] = place
 
 
 @kernel

@@ -13,6 +13,8 @@ from blindalign.keysets.buckets import Bucket
 
 #: One task marks about this many shards' worth of rows.
 _MARKED_SHARDS = 16
+#: Fewer arrays of repeats, since each can be several shards long.
+_MARKED_REPEATS = 4
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,7 @@ class Overlap:
 
 
 def settle(engine: Engine, task: Callable[..., tuple[Matches, Receipt]], *args: Any) -> Settled:
+    """Run a task that finds one bucket's matches. They stay with the engine, and only their receipt comes back."""
     matches, receipt = engine.split(2, task, *args, spill=True)
     return matches, engine.get(receipt)
 
@@ -83,6 +86,7 @@ def mask_of(places: np.ndarray, size: int) -> np.ndarray:
 
 
 def matched_digests(bucket: Bucket, matches: Matches) -> np.ndarray:
+    """The (n, 2) digests of a bucket's matches."""
     return sorting.take(bucket.digests, matches.places)
 
 
@@ -93,23 +97,48 @@ def mark_rows(engine: Engine, overlap: Overlap, rows: int, repeats: Sequence[Ref
     step = max(1, _MARKED_SHARDS * engine.shard_rows * len(overlap.matches) // max(overlap.receipt.count, 1))
     for start in range(0, len(overlap.matches), step):
         marks = engine.submit(_mark_matches, marks, overlap.matches[start : start + step])
-    for start in range(0, len(repeats), _MARKED_SHARDS):
-        marks = engine.submit(_mark_repeats, marks, list(repeats[start : start + _MARKED_SHARDS]))
+    return _with_repeats(engine, marks, repeats, always=False)
+
+
+def mark_repeats(engine: Engine, rows: int, repeats: Sequence[Ref[np.ndarray]]) -> np.ndarray:
+    """The same sort of bitmap, of the rows that are among `repeats`."""
+    return _with_repeats(engine, engine.submit(np.zeros, -(-rows // 8), np.uint8), repeats, always=True)
+
+
+def bits_of(marks: np.ndarray, start: int, count: int) -> np.ndarray:
+    """One block's part of a bitmap, as a bitmap of its own, which is small enough to send to a task."""
+    bits = np.unpackbits(marks[start // 8 : (start + count + 7) // 8], bitorder="little")
+    return np.packbits(bits[start % 8 :][:count], bitorder="little")
+
+
+def unpacked(marks: np.ndarray, count: int) -> np.ndarray:
+    """A bitmap as `count` booleans."""
+    return np.unpackbits(marks, count=count, bitorder="little").view(np.bool_)
+
+
+def _with_repeats(
+    engine: Engine, marks: Ref[np.ndarray], repeats: Sequence[Ref[np.ndarray]], always: bool
+) -> np.ndarray:
+    for start in range(0, len(repeats), _MARKED_REPEATS):
+        marks = engine.submit(_mark_repeats, marks, list(repeats[start : start + _MARKED_REPEATS]), always)
     return engine.get(marks)
 
 
 def _mark_matches(marks: np.ndarray, buckets: list[Matches]) -> np.ndarray:
-    return _marked(marks, (matches.rows.view(np.int64) for matches in buckets))
-
-
-def _mark_repeats(marks: np.ndarray, repeats: list[np.ndarray]) -> np.ndarray:
-    columns = (pairs.view(np.int64).T for pairs in repeats)
-    return _marked(marks, (rows[marks[originals >> 3] >> (originals & 7) & 1 == 1] for rows, originals in columns))
-
-
-def _marked(marks: np.ndarray, batches: Iterable[np.ndarray]) -> np.ndarray:
     marks = marks.copy()
-    for positions in batches:
-        # No bit is set twice, and NumPy adds at places many times faster than it ORs.
-        np.add.at(marks, positions >> 3, np.left_shift(np.uint8(1), positions.astype(np.uint8) & np.uint8(7)))
+    for matches in buckets:
+        _mark(marks, matches.rows.view(np.int64))
     return marks
+
+
+def _mark_repeats(marks: np.ndarray, repeats: list[np.ndarray], always: bool) -> np.ndarray:
+    marks = marks.copy()
+    for pairs in repeats:
+        rows, originals = pairs.view(np.int64).T
+        _mark(marks, rows if always else rows[marks[originals >> 3] >> (originals & 7) & 1 == 1])
+    return marks
+
+
+def _mark(marks: np.ndarray, positions: np.ndarray) -> None:
+    # No bit is set twice, and NumPy adds at places many times faster than it ORs.
+    np.add.at(marks, positions >> 3, np.left_shift(np.uint8(1), positions.astype(np.uint8) & np.uint8(7)))

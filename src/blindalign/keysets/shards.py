@@ -14,6 +14,8 @@ from blindalign.kernels import sorting
 #: A key's record is its digest's two words and its row's position.
 HI, LO, ROW = 0, 1, 2
 MOST_SHARD_BITS = 8
+#: Of a much-repeated key, a scatter passes on the last record and this many first ones, which messages may name.
+_FIRST_KEPT = 4
 
 
 @dataclass
@@ -39,14 +41,26 @@ class Part:
     args: tuple[Any, ...] = field(repr=False)
 
 
-def scatter(engine: Engine, parts: Sequence[Part]) -> Iterator[list[Ref[np.ndarray]]]:
-    """The pieces of each shard in turn, unsorted."""
+#: Records that a scatter left out, as (n, 2) pairs of their row and an earlier one with the same digest, and n.
+Surplus = list[tuple[Ref[np.ndarray], Ref[int]]]
+
+
+def scatter(engine: Engine, parts: Sequence[Part], surplus: Surplus | None = None) -> Iterator[list[Ref[np.ndarray]]]:
+    """The pieces of each shard in turn, unsorted.
+
+    A key repeated millions of times would make one shard too large for memory. If a list is given as `surplus`, most
+    of such a key's records go there instead.
+    """
     total = sum(part.count for part in parts)
     bits = min(MOST_SHARD_BITS, (max(total - 1, 0) // engine.shard_rows).bit_length())
 
     def scatter_batch(batch: list[Part]) -> list[Ref[np.ndarray]]:
         makers, args = [part.make for part in batch], [list(part.args) for part in batch]
-        return engine.split(1 << bits, _scatter, makers, args, bits, spill=True)
+        thin = surplus is not None
+        *pieces, pairs, count = engine.split((1 << bits) + 2, _scatter, makers, args, bits, thin, spill=True)
+        if surplus is not None:
+            surplus.append((pairs, count))
+        return pieces
 
     rows = engine.batch_for(total // engine.shard_rows) * engine.shard_rows
     batches = [scatter_batch(batch) for batch in _batches(parts, rows)]
@@ -61,7 +75,21 @@ def sorted_set(engine: Engine, parts: Sequence[Part]) -> KeySet:
 
 
 def merge(pieces: list[np.ndarray]) -> np.ndarray:
+    """A shard's records by digest, and those of one digest by ROW."""
     return sorting.sort(np.concatenate(pieces), LO)
+
+
+def records_of(digests: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The (n, 3) records of the keys that are not blank."""
+    records = np.empty((len(digests), 3), np.uint64)
+    records[:, HI], records[:, LO], records[:, ROW] = digests[:, HI], digests[:, LO], rows
+    keyed = (digests[:, HI] | digests[:, LO]) != 0
+    return records if keyed.all() else records.compress(keyed, axis=0)
+
+
+def repeats_previous(records: np.ndarray) -> np.ndarray:
+    """For each of some sorted records but the first, whether it has the digest of the one before."""
+    return (records[1:, LO] == records[:-1, LO]) & (records[1:, HI] == records[:-1, HI])
 
 
 def cut(records: np.ndarray, first: int, count: int, among: int) -> list[np.ndarray]:
@@ -90,8 +118,23 @@ def _batches(parts: Sequence[Part], rows: int) -> Iterator[list[Part]]:
     yield batch
 
 
-def _scatter(makers: list[Callable[..., np.ndarray]], args: list[list[Any]], bits: int) -> list[np.ndarray]:
+def _scatter(makers: list[Callable[..., np.ndarray]], args: list[list[Any]], bits: int, thin: bool) -> list[Any]:
     made = [make(*values) for make, values in zip(makers, args, strict=True)]
     records = np.concatenate(made) if made else np.empty((0, 3), np.uint64)
     order, bounds = sorting.partition(records, LO, bits)
-    return [sorting.take(records, order[start:stop]) for start, stop in pairwise(bounds)]
+    pieces = [sorting.take(records, order[start:stop]) for start, stop in pairwise(bounds)]
+    surplus = [np.empty((0, 2), np.uint64)]
+    for index, piece in enumerate(pieces):
+        # Distinct keys fall evenly, so they cost nothing here.
+        if thin and len(piece) > (2 * len(records) >> bits) + 64:
+            pieces[index], pairs = _thinned(piece)
+            surplus.append(pairs)
+    return [*pieces, np.concatenate(surplus), sum(map(len, surplus))]
+
+
+def _thinned(records: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    records = merge([records])
+    same, places = repeats_previous(records), np.arange(len(records))
+    firsts = np.maximum.accumulate(places * np.append(True, ~same))
+    spare = (places - firsts >= _FIRST_KEPT) & np.append(same, False)
+    return records.compress(~spare, axis=0), np.column_stack([records[spare, ROW], records[firsts[spare], ROW]])

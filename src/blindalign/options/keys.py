@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, TypedDict, get_args
 from blindalign.options import checks
 from blindalign.options.checks import OneOf, Several
 from blindalign.options.declaring import Option, Options
+from blindalign.options.kinds import KINDS
 from blindalign.options.tables import NullKeywords
 
 Duplicates = Literal["refuse", "drop", "first", "last", "keep"]
@@ -13,7 +14,13 @@ Hash = Literal["md5", "sha256"]
 Columns = str | int | Sequence[str | int]
 Key = Annotated[
     Columns | None,
-    Option("Keys", Several(checks.name), "COLUMN[:KIND]", "The column to match on, or each of several.", ()),
+    Option(
+        "Keys",
+        Several(checks.name),
+        "COLUMN[:KIND]",
+        f"The column to match on, or each of several. The kinds are {', '.join(KINDS)}.",
+        (),
+    ),
 ]
 
 
@@ -27,7 +34,11 @@ class KeyRuleKeywords(NullKeywords, total=False):
     or_key: Annotated[
         str | Sequence[Columns] | None,
         Option(
-            "Keys", Several(_further_key), "COLUMN[+COLUMN]", "A further key, for rows that are still unmatched.", ()
+            "Keys",
+            Several(_further_key),
+            "COLUMN[+COLUMN]",
+            "A further key, for rows that are still unmatched. Each column may have a :KIND.",
+            (),
         ),
     ]
     agree: Annotated[

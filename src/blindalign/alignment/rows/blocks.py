@@ -10,6 +10,9 @@ if TYPE_CHECKING:
     import numpy as np
 
     from blindalign.engines import Ref
+    from blindalign.keys.digests import Compared, Recipe
+    from blindalign.keys.sample import Sample
+    from blindalign.keys.survey import Answers, Survey
     from blindalign.tables.rows import Rows
     from blindalign.tables.source import Source
 
@@ -20,11 +23,16 @@ class Block:
 
     rows: Ref[Rows]
     digests: Ref[np.ndarray]
+    #: The key columns as they are compared. Only a run of several passes holds any.
+    compared: Ref[Compared]
     start: int
     count: int
+    #: The bytes that the rows take, and whether they are held as lines of text and not as columns.
+    nbytes: int
+    as_lines: bool
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Table:
     source: Source
     blocks: list[Block]
@@ -32,3 +40,12 @@ class Table:
     blank_keys: int
     #: A position's place as a spreadsheet shows it, such as `row 7` or `row 7 of part-2.csv`.
     where: Callable[[int], str]
+    recipe: Recipe
+    #: What was found in each key column.
+    surveys: list[Survey]
+    sample: Sample
+
+    @property
+    def answers(self) -> tuple[Answers, ...]:
+        """What it takes to read a block's key columns again as they were compared."""
+        return tuple(survey.settled for survey in self.surveys)

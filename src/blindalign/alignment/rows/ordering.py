@@ -1,13 +1,14 @@
 """Puts the marked rows of a table into the common order, a few blocks' worth at a time.
 
 Tasks scatter groups of blocks into ranges of the digest's leading bits. A range that comes out too large is
-scattered again, so the number of parts stays proportional to the table, however the digests lie.
+scattered again, so the number of parts stays proportional to the table, however the digests lie. The rows of one key
+stay in the order that they came, so a key that fills many tasks needs no sorting.
 """
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -19,7 +20,8 @@ from blindalign.tables.rows import Rows, concatenate
 _TASK_BLOCKS = 4
 #: A scatter makes at most 2**bits parts. On a cluster each part costs the driver more.
 _LOCAL_BITS, _REMOTE_BITS = 8, 6
-_TOP = 2**64 - 1
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -48,9 +50,45 @@ class Selection:
     digests: Ref[np.ndarray]
     start: int
     bits: np.ndarray
+    #: How many are wanted, among how many, and the bytes that a task loads for all of those.
+    count: int
+    among: int
+    nbytes: int
+
+
+@dataclass(frozen=True)
+class Costs:
+    """Memory that the rows' own bytes do not show."""
+
+    #: The least that a row takes while it is written. Short cells grow when text becomes columns.
+    row_bytes: int = 0
+    #: What a part takes however few its rows, which is much for thousands of typed columns.
+    part_bytes: int = 0
+
+    def of(self, count: int, nbytes: int) -> int:
+        return max(nbytes, count * self.row_bytes)
+
+
+@dataclass(frozen=True)
+class Range:
+    """The parts that one task sorts and writes."""
+
+    parts: list[Ref[Part]]
+    #: Whether these are more rows of the key that the range before ended with.
+    continues: bool = False
+
+
+class _Facts(NamedTuple):
+    """What the driver knows of a part: its rows, its bytes, and bounds on its digests as 128-bit numbers."""
+
+    rows: int
+    nbytes: int
+    least: int
+    most: int
 
 
 def set_bits(bitmap: np.ndarray) -> np.ndarray:
+    """The places of a bitmap's ones."""
     return np.flatnonzero(np.unpackbits(bitmap, bitorder="little").view(np.bool_))
 
 
@@ -69,6 +107,7 @@ def in_order(parts: Sequence[Part]) -> Part:
 
 
 def count_keys(parts: Sequence[Part]) -> int:
+    """How many distinct digests a range has."""
     numbers = key_numbers(in_order([Part(part.records, None) for part in parts]).records, 0)
     return int(numbers[-1]) + 1 if len(numbers) else 0
 
@@ -80,63 +119,85 @@ def key_numbers(records: np.ndarray, first: int) -> np.ndarray:
     return numbers
 
 
-def ranges(engine: Engine, selections: deque[Selection], size: int) -> Iterator[list[Ref[Part]]]:
-    """The parts of each range in turn, at least one range. `size` guesses the bytes; `selections` is used up."""
-    bits, batch = _bits(engine, size), engine.batch_for(len(selections))
-
-    def tasks() -> Iterator[tuple[Any, ...]]:
-        while selections:
-            group = [selections.popleft() for _ in range(min(batch, len(selections)))]
-            rows = [item.rows for item in group if item.rows]
-            marks = tuple((item.start, item.bits) for item in group)
-            yield _scatter_blocks, [item.digests for item in group], rows, marks
-
-    return _scattered(engine, tasks(), 0, bits)
+def ranges(engine: Engine, selections: deque[Selection], costs: Costs) -> Iterator[Range]:
+    """Each range in turn, at least one. `selections` is used up."""
+    return _Scatter(engine, costs).of_blocks(selections)
 
 
-def _scattered(engine: Engine, tasks: Iterator[tuple[Any, ...]], shift: int, bits: int) -> Iterator[list[Ref[Part]]]:
-    """Run scatters by the `bits` after the first `shift`. Each returns its parts, then their (bytes, least, most)."""
+class _Scatter:
+    def __init__(self, engine: Engine, costs: Costs) -> None:
+        self._engine, self._costs = engine, costs
+        self._task_bytes = _TASK_BLOCKS * engine.block_bytes
 
-    def lane(task: tuple[Any, ...]) -> tuple[list[Ref[Part]], np.ndarray]:
-        *parts, facts = engine.split(2**bits + 1, *task, shift, bits, spill=True)
-        return parts, np.array(engine.get(facts), np.uint64)
+    def of_blocks(self, selections: deque[Selection]) -> Iterator[Range]:
+        size = sum(self._costs.of(item.count, item.nbytes * item.count // max(item.among, 1)) for item in selections)
+        most = self._engine.batch_for(len(selections)) * self._engine.block_bytes
 
-    found: deque[list[tuple[Ref[Part], int]]] = deque([] for _ in range(2**bits))
-    least, most = np.full(2**bits, _TOP, np.uint64), np.zeros(2**bits, np.uint64)
-    empty = None
-    for parts, facts in engine.each(lane, tasks):
-        least, most = np.minimum(least, facts[:, 1]), np.maximum(most, facts[:, 2])
-        for index in np.flatnonzero(facts[:, 0]).tolist():
-            found[index].append((parts[index], int(facts[index, 0])))
-        empty = None if any(found) else parts[0]
-        del parts
-    if empty:
-        yield [empty]
-    for low, high in zip(least.tolist(), most.tolist(), strict=True):
-        held = found.popleft()
-        size = sum(size for _, size in held)
-        # Rows of one key cannot be told apart by their digest, so they stay together.
-        if size > 1.5 * _TASK_BLOCKS * engine.block_bytes and low < high:
-            shared = 64 - (low ^ high).bit_length()
-            yield from _scattered(engine, _regrouped(engine, held), shared, _bits(engine, size))
-        elif held:
-            yield [part for part, _ in held]
+        def tasks() -> Iterator[tuple[Any, ...]]:
+            for group in _groups(selections, lambda item: item.nbytes, most):
+                rows = [item.rows for item in group if item.rows]
+                marks = tuple((item.start, item.bits) for item in group)
+                yield _scatter_blocks, [item.digests for item in group], rows, marks
+
+        return self._run(tasks(), 0, size)
+
+    def _run(self, tasks: Iterator[tuple[Any, ...]], shift: int, size: int) -> Iterator[Range]:
+        """Run scatters by the bits after the first `shift`. Each returns its parts, and then their facts."""
+        engine, bits = self._engine, self._bits(size)
+
+        def lane(task: tuple[Any, ...]) -> tuple[list[Ref[Part]], list[_Facts]]:
+            *parts, facts = engine.split(2**bits + 1, *task, shift, bits, spill=True)
+            return parts, engine.get(facts)
+
+        found: deque[deque[tuple[Ref[Part], _Facts]]] = deque(deque() for _ in range(2**bits))
+        empty = None
+        for parts, facts in engine.each(lane, tasks):
+            for index in (index for index, fact in enumerate(facts) if fact.rows):
+                found[index].append((parts[index], facts[index]))
+            empty = None if any(found) else parts[0]
+            del parts
+        if empty:
+            yield Range([empty])
+        while found:
+            if held := found.popleft():
+                yield from self._within_limit(held)
+
+    def _within_limit(self, held: deque[tuple[Ref[Part], _Facts]]) -> Iterator[Range]:
+        """One range's parts, which are in the order of their rows, as ranges that each fit a task."""
+        size = sum(self._cost(item) for item in held)
+        least, most = min(facts.least for _, facts in held), max(facts.most for _, facts in held)
+        if size > 1.5 * self._task_bytes and least == most:
+            for number, group in enumerate(_groups(held, self._cost, self._task_bytes)):
+                yield Range([part for part, _ in group], continues=number > 0)
+        elif size > 1.5 * self._task_bytes and (differing := (least ^ most) >> 64):
+            groups = _groups(held, lambda item: item[1].nbytes, self._task_bytes)
+            tasks = ((_scatter, [part for part, _ in group]) for group in groups)
+            yield from self._run(tasks, 64 - differing.bit_length(), size)
+        else:
+            yield Range([part for part, _ in held])
+
+    def _cost(self, item: tuple[Ref[Part], _Facts]) -> int:
+        return self._costs.of(item[1].rows, item[1].nbytes)
+
+    def _bits(self, size: int) -> int:
+        """Enough ranges that each fits a task; and for a small table, enough to share among the workers."""
+        engine = self._engine
+        count = max(-(-size // self._task_bytes), min(4 * engine.workers, size // engine.block_bytes), 1)
+        affordable = max(2, self._task_bytes // max(self._costs.part_bytes, 1))
+        return min(
+            (count - 1).bit_length(), affordable.bit_length() - 1, _REMOTE_BITS if engine.remote else _LOCAL_BITS
+        )
 
 
-def _regrouped(engine: Engine, held: list[tuple[Ref[Part], int]]) -> Iterator[tuple[Any, ...]]:
-    while held:
-        group, size = [], 0
-        while held and size < _TASK_BLOCKS * engine.block_bytes // 2:
-            part, part_size = held.pop()
-            group.append(part)
-            size += part_size
-        yield _scatter, group
-
-
-def _bits(engine: Engine, size: int) -> int:
-    """Enough ranges that each fits a task; and for a small table, enough to share among the workers."""
-    count = max(-(-size // (_TASK_BLOCKS * engine.block_bytes)), min(4 * engine.workers, size // engine.block_bytes), 1)
-    return min((count - 1).bit_length(), _REMOTE_BITS if engine.remote else _LOCAL_BITS)
+def _groups(items: deque[T], size_of: Callable[[T], int], most: int) -> Iterator[list[T]]:
+    """Use the items up, in order, in groups of at least one and otherwise of about `most` bytes."""
+    while items:
+        group = [items.popleft()]
+        size = size_of(group[0])
+        while items and size + size_of(items[0]) // 2 <= most:
+            size += size_of(items[0])
+            group.append(items.popleft())
+        yield group
 
 
 def _scatter_blocks(
@@ -150,11 +211,17 @@ def _scatter(parts: list[Part], shift: int, bits: int) -> list[Any]:
     whole = _joined(parts)
     order, bounds = partition(whole.records[:, :1] << np.uint64(shift), 0, bits)
     scattered = [whole.take(order[bounds[i] : bounds[i + 1]]).compact() for i in range(2**bits)]
-    facts = [
-        (part.nbytes, int(hi.min()), int(hi.max())) if len(hi := part.records[:, 0]) else (0, _TOP, 0)
-        for part in scattered
-    ]
-    return [*scattered, facts]
+    return [*scattered, list(map(_facts_of, scattered))]
+
+
+def _facts_of(part: Part) -> _Facts:
+    if not len(part.records):
+        return _Facts(0, 0, 0, 0)
+    hi, lo = part.records[:, 0], part.records[:, 1]
+    least, most = int(hi.min()), int(hi.max())
+    # The second word matters only where the first cannot tell rows apart.
+    below, above = (int(lo.min()), int(lo.max())) if least == most else (0, 2**64 - 1)
+    return _Facts(len(hi), part.nbytes, least << 64 | below, most << 64 | above)
 
 
 def _joined(parts: Sequence[Part]) -> Part:

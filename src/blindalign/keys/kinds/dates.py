@@ -7,9 +7,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from blindalign.errors import InputError
-from blindalign.keys.survey import Seen, Survey, day_first
+from blindalign.errors import InputError, spell
+from blindalign.keys.survey import Question, Seen, Survey
 from blindalign.keys.texts import Texts
+from blindalign.options import KeyOptions
 
 #: In English, French, German, Spanish, Italian, Portuguese and Dutch. Any clear start of three letters will do.
 _MONTHS = (
@@ -65,6 +66,14 @@ class Layout:
     either: bool
 
 
+def check(options: KeyOptions) -> None:
+    patterns(options.date_format)
+
+
+def read(texts: Texts, options: KeyOptions, survey: Survey) -> Texts:
+    return read_dates(texts, options.date_format, survey)
+
+
 def read_dates(texts: Texts, date_format: str | None, survey: Survey) -> Texts:
     """The trimmed texts as YYYY-MM-DD, and blank where one is not a date."""
     year, month, day = np.zeros((3, len(texts)), np.int32)
@@ -81,13 +90,14 @@ def read_dates(texts: Texts, date_format: str | None, survey: Survey) -> Texts:
         swapped = either & _is_real(year, day, month)
         survey.count(Seen.DAY_FIRST, either & real & ~swapped)
         survey.count(Seen.MONTH_FIRST, swapped & ~real)
-        if survey.count(Seen.EITHER_FIRST, swapped & real & (day != month)) and survey.answer(day_first):
+        if survey.count(Seen.EITHER_FIRST, swapped & real & (day != month)) and survey.answer(Question.DAY_FIRST):
             swapped &= ~real
         month, day, real = np.where(swapped, day, month), np.where(swapped, month, day), real | swapped
     return Texts.from_numbers((year * 10_000 + month * 100 + day) * real, b"0000-00-00")
 
 
 def layout_of(shape: bytes, date_format: str | None = None) -> Layout | None:
+    """Where the fields stand in texts of this shape, or None if it is no date's."""
     text = shape.decode() if len(shape) <= _LONGEST and b"99" in shape else ""
     for pattern in patterns(date_format):
         if match := pattern.fullmatch(text):
@@ -120,8 +130,8 @@ def _from_format(date_format: str) -> str:
     fields = sorted(_FIELDS[token] for token in tokens if token in _FIELDS)
     if fields != ["day", "month", "year"] or any(token[0] == "%" and token not in _CODES for token in tokens):
         raise InputError(
-            "--date-format needs one day (%d), one month (%m or %b) and one year (%Y or %y), as in %d/%m/%Y.\n"
-            f"It knows the codes {' '.join(_CODES)}."
+            f"{spell('date_format')} needs one day (%d), one month (%m or %b) and one year (%Y or %y).",
+            f"Write it as in %d/%m/%Y. It knows the codes {' '.join(_CODES)}.",
         )
     pieces = [
         _CODES.get(token) or (r"[-/.,\s]+" if token[0] in "-/., " else re.escape(re.sub(r"\d", "9", token)))

@@ -1,9 +1,15 @@
-"""The kind `int`: whole numbers of any length, without a plus, leading zeros or a fraction of zeros."""
+"""The kind `int`: whole numbers of any length, without a plus, leading zeros, grouping or a fraction of zeros."""
 
 import numpy as np
 
 from blindalign.kernels import kernel
+from blindalign.keys.survey import Survey
 from blindalign.keys.texts import Texts
+from blindalign.options import KeyOptions
+
+
+def read(texts: Texts, options: KeyOptions, survey: Survey) -> Texts:
+    return read_integers(texts)
 
 
 def read_integers(texts: Texts) -> Texts:
@@ -16,7 +22,10 @@ def read_integers(texts: Texts) -> Texts:
 
 @kernel
 def _integers(data: np.ndarray, starts: np.ndarray, ends: np.ndarray, bounds: np.ndarray) -> None:
-    r"""Where text i is [+-]?\d+(\.0*)?, set bounds[:, i] to its number, moving a minus up to the first digit kept."""
+    r"""Where text i is [+-]?DIGITS(\.0*)?, set bounds[:, i] to its number, closing up digits and a minus in place.
+
+    DIGITS is \d+, or [1-9]\d{0,2}(S\d{2,3})*S\d{3} with S a comma, a space or an apostrophe: groups of two are Indian.
+    """
     for row in range(len(starts)):
         first, end = np.int64(starts[row]), np.int64(ends[row])
         if first == end:
@@ -26,10 +35,18 @@ def _integers(data: np.ndarray, starts: np.ndarray, ends: np.ndarray, bounds: np
         last = first
         while last < end and 48 <= data[last] <= 57:
             last += 1
-        at = last
-        while at < end and data[at] == (46 if at == last else 48):
+        at, group = last, 3
+        if at < end and 0 < last - first <= 3 and data[first] != 48:
+            mark = data[at]
+            while (mark == 44 or mark == 32 or mark == 39) and at < end and data[at] == mark and 2 <= group <= 3:
+                at, group = at + 1, 0
+                while at < end and 48 <= data[at] <= 57:
+                    data[last] = data[at]
+                    at, last, group = at + 1, last + 1, group + 1
+        point = at
+        while at < end and data[at] == (46 if at == point else 48):
             at += 1
-        if at < end or first == last:
+        if at < end or first == last or group != 3:
             continue
         while first < last - 1 and data[first] == 48:
             first += 1

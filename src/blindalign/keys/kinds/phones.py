@@ -12,8 +12,10 @@ import numpy as np
 import phonenumbers
 from phonenumbers import PhoneMetadata
 
-from blindalign.errors import InputError
+from blindalign.errors import InputError, spell
+from blindalign.keys.survey import Survey
 from blindalign.keys.texts import Texts
+from blindalign.options import KeyOptions
 
 #: Shapes in which only the digits and a leading plus mean anything. Any other is asked about row by row.
 _PLAIN = re.compile(rb"\(?\+?[9 ().\-/]{2,40}")
@@ -23,10 +25,13 @@ _FEW = 3
 _POWERS = 10 ** np.arange(20, dtype=np.uint64)
 
 
-def check_region(region: str | None) -> str | None:
-    if region is not None and region.upper() not in phonenumbers.SUPPORTED_REGIONS:
-        raise InputError("--region takes a country's two-letter code, such as US, GB, DE or CN.")
-    return region and region.upper()
+def check(options: KeyOptions) -> None:
+    if options.region is not None and options.region.upper() not in phonenumbers.SUPPORTED_REGIONS:
+        raise InputError(f"{spell('region')} is not a known country.", "Give a two-letter code, such as US, GB or CN.")
+
+
+def read(texts: Texts, options: KeyOptions, survey: Survey) -> Texts:
+    return read_phones(texts, options.region and options.region.upper())
 
 
 def read_phones(texts: Texts, region: str | None) -> Texts:
