@@ -113,7 +113,8 @@ def test_the_kernel_agrees_with_the_rule_written_as_patterns():
     scanned = forms.default_rule(Texts.from_list([text.encode() for text in texts]), (b"NULL", b"a@b.c"))
     assert all(map(scanned.count, PATTERNS))
     for text, compared, found in zip(texts, scanned.texts.to_list(), scanned.forms.tolist(), strict=True):
-        assert compared.decode() == (slow := slow_rule(text)), text
+        slow = slow_rule(text)
+        assert compared.decode() == slow, text
         wanted = [form for form, pattern in PATTERNS.items() if re.fullmatch(pattern, slow, re.ASCII)]
         assert [form for form in PATTERNS if found & form] == wanted, text
 

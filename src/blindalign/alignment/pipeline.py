@@ -31,7 +31,7 @@ def align(party: Participant, table: Any, keep: bool) -> Aligned | None:
     rules, files = KeyOptions.of(party.options), OutputOptions.of(party.options)
     protocol, source = protocol_of(party, bool(files.out or files.unmatched)), open_keyed(party, table)
     added = {"sample_index": rules.duplicates == "keep", "matched_by": count_passes(rules) > 1}
-    outputs = party.enter(Outputs(files, source, **added))
+    outputs = party.enter(Outputs(files, source, hashed=party.hashed, **added))
     engine, aligned = party.open_engine(), None
     outputs.check_reach(engine)
     if passes := _match(party, engine, source, protocol):
