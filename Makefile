@@ -8,6 +8,7 @@ demo: .venv/product
 	$(BIN)/blindalign demo
 
 test: .venv/everything
+	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
 lint: .venv/everything

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import blindalign
-from blindalign.cli.process import limit_libraries, run_process
+from blindalign.cli.process import run_process
 from blindalign.storage import write_private
 
 engine, protocol, table, out, invite = sys.argv[1:]
@@ -26,5 +26,4 @@ def main() -> int:
 
 
 # It starts and ends as the command line does.
-limit_libraries(None)
 run_process(main)

@@ -71,3 +71,13 @@ def test_the_parties_share_one_memory_budget(monkeypatch):
 def test_it_needs_several_tables(tables):
     with pytest.raises(blindalign.InputError, match="two or more"):
         blindalign.rehearse(tables, key="id")
+
+
+def test_each_table_may_have_its_own_names_for_the_keys_columns():
+    ours = pl.DataFrame({"email": ["a@x.org", None], "mobile": ["1", "02"]})
+    theirs = pl.DataFrame({"mail": ["A@x.org", "b@x.org"], "phone": ["3", "2"]})
+    names = ["email,mail", ["mobile", "phone"]]
+    results = blindalign.rehearse([ours, theirs], "email", or_key="phone:int", names=names)
+    assert [list(result.rows) for result in results] == [[0, 1], [0, 1]]
+    with pytest.raises(blindalign.InputError, match="one name for each of the 2 tables"):
+        blindalign.rehearse([ours, theirs], "email", names="email,mail,post")

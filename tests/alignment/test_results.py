@@ -66,5 +66,5 @@ def test_no_report_or_repr_holds_a_key_or_a_cell(tmp_path, repeated):
     except blindalign.InputError as error:
         shown = str(error)
     texts = [shown, *(path.read_text() for path in reports)]
-    assert all(("--duplicates" in text) == repeated and "canary" not in text.lower() for text in texts)
-    assert repeated or all(f'id="{part}"' in texts[2] for part in ("rows", "time", "terms", "fingerprint", "learned"))
+    assert all(("duplicates=" in text) == repeated and "canary" not in text.lower() for text in texts)
+    assert repeated or all(f'id="{part}"' in texts[2] for part in ("rows", "time", "terms", "fingerprint", "overview"))

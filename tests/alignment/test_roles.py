@@ -104,12 +104,12 @@ def test_a_prepared_host_aligns(pool, tmp_path):
 
 @pytest.mark.parametrize(
     ("key", "protocol", "cause"),
-    [("other", "ecdh", "another table or key"), ("id:nocase", "ecdh", "kind of key"), ("id", "rsa", "--protocol ecdh")],
+    [("other", "ecdh", "another table or key"), ("id:nocase", "ecdh", "kind of key"), ("id", "rsa", 'protocol="ecdh"')],
 )
 def test_a_prepared_set_serves_only_what_it_was_made_from(tmp_path, key, protocol, cause):
     table = pl.DataFrame({"id": ["a", "b"], "other": ["a", "c"]})
     blindalign.prepare(table, "id", protocol="ecdh", out=tmp_path / "set")
-    with blindalign.Host() as host, pytest.raises(blindalign.InputError, match=f"{cause}.*prepare again"):
+    with blindalign.Host() as host, pytest.raises(blindalign.InputError, match=f"(?si){cause}.*prepare again"):
         host.align(table, key, protocol=protocol, prepared=tmp_path / "set")
 
 

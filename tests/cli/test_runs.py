@@ -26,7 +26,14 @@ def test_the_printed_line_works_as_typed_and_both_are_told_the_outcome(parties):
     assert roster in guest.said
     assert "inspect" not in host.said and "\x1b" not in host.said
     imported = {line.split()[-1] for line in guest.said.splitlines() if line.startswith("import time")}
-    assert "numba" in imported and not imported & {"rich", "polars", "scipy.linalg", "pycparser", "phonenumbers"}
+    assert "numpy" in imported and not imported & {
+        "numba",
+        "rich",
+        "polars",
+        "scipy.linalg",
+        "pycparser",
+        "phonenumbers",
+    }
 
 
 def test_a_host_whose_table_is_refused_prints_no_invite_but_writes_its_report(parties):

@@ -86,7 +86,7 @@ _blindalign_completion blindalign; echo "${{COMPREPLY[@]}}"
         ("host a.csv --key id --out o.csv --reveal count", "--out"),
         ("coordinate --guest one", "two or more"),
         ("rehearse a.csv b.csv --key id", "--out-dir"),
-        ("rehearse a.csv b.csv c.csv --key id --reveal count", "Add --protocol bloom"),
+        ("rehearse a.csv b.csv c.csv --key id --reveal count", "--protocol bloom"),
         ("completion tcsh", "zsh"),
         ("prepare a.csv --key id --out set", "--protocol"),
         ("invite --guest telco --invite-dir standing", "--address"),

@@ -6,6 +6,7 @@ from blindalign import InputError, inspect
 from blindalign.alignment.api import HostKeywords
 from blindalign.alignment.offline import PrepareKeywords
 from blindalign.options import declaring
+from blindalign.storage import Location
 
 
 def check_options(given):
@@ -27,7 +28,7 @@ def check_options(given):
         ("protocol", "RSA", "rsa"),
         ("key", "id", ("id",)),
         ("key", ["a", 2], ("a", "2")),
-        ("report", Path("r.json"), (Path("r.json"),)),
+        ("report", Path("r.json"), (Location.of("r.json"),)),
     ],
 )
 def test_text_and_python_values_mean_the_same(name, given, value):

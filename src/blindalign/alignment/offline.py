@@ -12,12 +12,13 @@ from blindalign.options.resources import EngineKeywords
 from blindalign.options.tables import Place, ReadKeywords, ReportKeywords
 from blindalign.party.roles import alone
 from blindalign.progress import Progress
+from blindalign.protocols.catalogue import PROTOCOLS, check_preparable
 
 if TYPE_CHECKING:
     from blindalign.alignment.inspection import Inspection
 
 DEFAULT_LOOKUPS = 100_000_000
-_PREPARABLE = ("rsa", "ecdh")
+_PREPARABLE = [name for name, entry in PROTOCOLS.items() if entry.preparable]
 _Protocol = Annotated[str, Option("Protocol", OneOf(_PREPARABLE), None, "The protocol that the runs will use.")]
 _Folder = Annotated[Place, Option("Output", checks.path, "DIR", "The folder to make. It is as secret as the table.")]
 
@@ -63,8 +64,7 @@ def prepare(
     """Do a large holder's work once, into the folder `out`, for Host(prepared=out). Returns the number of keys."""
     with alone(prepare, {"key": key, "protocol": protocol, "out": out, **options}, progress, table) as worker:
         checked = worker.options
-        if "protocol" not in checked:
-            raise InputError(f"Preparing needs {' or '.join(spell('protocol', name) for name in _PREPARABLE)}.")
+        check_preparable(checked.get("protocol"))
         if "out" not in checked:
             raise InputError(f"Name the folder to make with {spell('out', 'DIR')}.")
         worker.report.protocol = checked["protocol"]

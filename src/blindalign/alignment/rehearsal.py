@@ -19,6 +19,7 @@ from blindalign.party.names import NamesKeywords, options_by_table
 from blindalign.party.rehearsal import Role, output_folder, play, require_tables
 from blindalign.party.roles import alone
 from blindalign.progress import Progress
+from blindalign.protocols.catalogue import needs_coordinator
 from blindalign.storage import Location, find_file, location_of, overlap
 from blindalign.storage.access import has_folder
 from blindalign.storage.archives import without_compression
@@ -80,17 +81,12 @@ def rehearse(
     with alone(rehearse, {"key": key, **options}, progress, *tables, *outs) as stage:
         checked = stage.options
         _refuse_clashes(tables, outs)
-        central = checked.get("protocol") == "bloom"
-        if checked.get("reveal") == "count" and len(tables) > 2 and not central:
-            raise InputError(
-                "Counting among three or more parties needs a coordinator.", f"Add {spell('protocol', 'bloom')}."
-            )
         roles = [
             Role(partial(take_part, table=table, keep=keep), own | ({"out": out} if out else {}), table)
             for table, out, own in zip(tables, outs, options_by_table(checked, len(tables)), strict=True)
         ]
         with output_folder(checked.get("out_dir")):
-            return play(stage, roles, Role(coordinate, checked) if central else None)
+            return play(stage, roles, Role(coordinate, checked) if needs_coordinator(checked.get("protocol")) else None)
 
 
 def output_paths(tables: Sequence[Any], out_dir: Any) -> list[Location | None]:

@@ -32,11 +32,11 @@ class _Flag(click.Option):
         super().__init__(
             [flag(name)],
             metavar=metavar,
-            help=declared.description + " Repeatable." * repeated,
             is_flag=not metavar or None,
             multiple=repeated,
             shell_complete=_completion(metavar),
         )
+        self.help = declared.description + " Repeatable." * repeated
 
 
 class Command(click.Command):
@@ -51,6 +51,8 @@ class Command(click.Command):
             ctx.fail("There is an extra argument. Put quotes around a glob or a name with spaces, and repeat options.")
         given = {name: value for name, value in ctx.params.items() if value not in (None, False, ())}
         display = Display()
+        if "or_key" in given or "agree" in given:
+            display.roster_unit = "row"
         if "confirm" in given:
             given["confirm"] = display.confirm
         with Recording(given, display, self._inputs(given), only_failure=True):

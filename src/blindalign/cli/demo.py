@@ -1,6 +1,7 @@
 """Three sample tables, aligned by three real processes over loopback."""
 
 import csv
+import os
 import random
 import shlex
 import subprocess
@@ -19,8 +20,9 @@ from blindalign.cli.display import Display, say
 from blindalign.errors import InputError, PeerError
 from blindalign.options import checks
 from blindalign.options.declaring import Option, check_options
-from blindalign.options.protocol import ProtocolKeywords
+from blindalign.options.protocol import Protocol, ProtocolKeywords
 from blindalign.options.tables import ReportKeywords
+from blindalign.protocols.catalogue import needs_coordinator
 
 POPULATION, ROWS, SHOWN = 2000, 1000, 5
 #: Each party's key column, how it writes an address, and its other column.
@@ -50,7 +52,11 @@ def demo(progress: Display, **options: Any) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         _make_tables(folder)
         say(f"A bank, a telco and a shop each hold {ROWS:,} customers. Each runs one command:\n")
-        reports = [word for path in checked.get("report", ()) for word in ("--report", str(path.absolute()))]
+        reports = [
+            word
+            for path in checked.get("report", ())
+            for word in ("--report", str(path) if path.bucket else os.path.abspath(path))
+        ]
         _run_parties(folder, _commands(checked.get("protocol"), reports))
         click.echo(_side_by_side(folder))
     if "out_dir" in checked:
@@ -65,9 +71,9 @@ def _make_tables(folder: Path) -> None:
         (folder / f"{name}.csv").write_text(f"{key},{column}\n{''.join(rows)}")
 
 
-def _commands(protocol: str | None, reports: list[str]) -> dict[str, list[str]]:
+def _commands(protocol: Protocol | None, reports: list[str]) -> dict[str, list[str]]:
     """Each party's words, the centre first."""
-    centre = "coordinator" if protocol == "bloom" else "bank"
+    centre = "coordinator" if needs_coordinator(protocol) else "bank"
     seats = [word for name in SAMPLES if name != centre for word in ("--guest", name)] + ["--invite-dir", "invites"]
     commands = {centre: ["coordinate", *seats]}
     for name, (key, _, _) in SAMPLES.items():

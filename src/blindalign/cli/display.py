@@ -28,6 +28,8 @@ class Display(Progress):
         super().__init__()
         #: Called once this party's table has passed its quick checks.
         self.when_opened: Callable[[], None] = lambda: None
+        #: What the parties' sizes count: rows, where they match in several passes.
+        self.roster_unit = "key"
         self._terminal = sys.stderr.isatty()
         self._bar: Any = None
         self._asking = False
@@ -57,7 +59,7 @@ class Display(Progress):
         announce()
 
     def roster(self, parties: Sequence[tuple[str, int | None]], fingerprint: str) -> None:
-        names = (name if keys is None else f"{name} ({counted(keys, 'key')})" for name, keys in parties)
+        names = (name if keys is None else f"{name} ({counted(keys, self.roster_unit)})" for name, keys in parties)
         self.note(f"Parties: {', '.join(names)}\nFingerprint: {fingerprint}")
 
     def confirm(self, parties: Sequence[tuple[str, int | None]], fingerprint: str) -> bool:

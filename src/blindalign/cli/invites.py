@@ -3,8 +3,10 @@
 import os
 import shlex
 import sys
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar
 
 from blindalign.cli.display import Display
@@ -16,6 +18,7 @@ from blindalign.reports.files import Recording
 C = TypeVar("C", bound=Centre)
 
 LONGEST_INVITE_FILE = 4096
+_HEAD_START_SECONDS = 5
 
 
 def open_centre(kind: type[C], options: dict[str, Any], guest_words: Callable[[], Sequence[str]]) -> C:
@@ -57,6 +60,7 @@ def read_invite(invite: str | None, invite_file: str | os.PathLike[str] | None) 
     if invite is not None:
         return invite
     if invite_file is not None:
+        _wait_briefly_for(Path(invite_file))
         try:
             with open(invite_file, "rb") as file:
                 data = file.read(LONGEST_INVITE_FILE)
@@ -74,3 +78,10 @@ def read_invite(invite: str | None, invite_file: str | os.PathLike[str] | None) 
     raise InputError(
         "This needs the invite from the host.", "Give --invite or --invite-file, or set BLINDALIGN_INVITE."
     )
+
+
+def _wait_briefly_for(path: Path) -> None:
+    """A script that starts both parties may get to the guest before the host has written its invite."""
+    deadline = time.monotonic() + _HEAD_START_SECONDS
+    while path.suffix == ".invite" and not os.path.lexists(path) and time.monotonic() < deadline:
+        time.sleep(0.01)

@@ -10,7 +10,7 @@ from blindalign.cli.display import Display
 from blindalign.cli.invites import open_centre
 from blindalign.cli.summary import summary
 from blindalign.errors import flag
-from blindalign.keys.spec import key_kinds
+from blindalign.keys import spec
 from blindalign.options import KeyOptions, ProtocolOptions
 from blindalign.options.declaring import check_options, options_of
 from blindalign.options.keys import KeyKeywords
@@ -113,7 +113,4 @@ def guest_words(options: Mapping[str, Any], *, coordinator: bool = False) -> lis
 def guest_key_words(options: Mapping[str, Any]) -> list[str]:
     """The key options of a guest's command, with stand-ins for its columns' names."""
     keys = KeyOptions.of(check_options(KeyKeywords, {name: options.get(name) for name in options_of(KeyKeywords)}))
-    kinds, words = [f":{kind}" if kind else "" for kind in key_kinds(keys)], []
-    for number, kind in enumerate(kinds, 1):
-        words += ["--key", f"YOUR_COLUMN{f'_{number}' if len(kinds) > 1 else ''}{kind}"]
-    return words
+    return spec.guest_key_words(keys)

@@ -48,7 +48,7 @@ def key_lines(report: Report) -> list[str]:
     if report.blank_keys:
         lines.append(f"{counted(report.blank_keys, 'row')} had a blank key, which never matches.")
     if report.duplicate_rows:
-        lines.append(f"{counted(report.duplicate_rows, 'row')} repeated the key of another row.")
+        lines.append(f"{counted(report.duplicate_rows, 'row')} had a repeated key.")
     return lines
 
 

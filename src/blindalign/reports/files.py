@@ -14,11 +14,8 @@ from blindalign.options.declaring import check_options, options_of
 from blindalign.options.tables import ReportKeywords, ReportOptions
 from blindalign.progress import Progress
 from blindalign.reports.failures import describe
-from blindalign.reports.page import HTML_OPENING, render_page
-from blindalign.reports.report import JSON_OPENING, Report
+from blindalign.reports.report import HTML_OPENING, JSON_OPENING, Report
 from blindalign.storage import InputFile, Location, create_file, find_file, location_of, overlap
-
-_RENDERERS = {".json": Report.to_json, ".html": render_page}
 
 
 class Recording:
@@ -75,12 +72,16 @@ class Recording:
                 report.notes.append(f"The report was not written. {refusal.cause}")
 
     def _render(self, target: Location) -> bytes:
-        return _RENDERERS[target.suffix.lower()](self.report).encode(errors="replace")
+        if target.suffix.lower() == ".json":
+            return self.report.to_json().encode()
+        from blindalign.reports.page import render_page
+
+        return render_page(self.report).encode(errors="replace")
 
 
 def _check(target: Location, protected: list[Location], force: bool) -> None:
     named = spell("report", str(target))
-    if target.suffix.lower() not in _RENDERERS:
+    if target.suffix.lower() not in (".json", ".html"):
         raise InputError(f"{named} must end in .json or .html.")
     precious = (file := find_file(target)) and not _is_report(file)
     # A table may be a pattern or a folder, whose files are inputs too.

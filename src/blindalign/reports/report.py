@@ -7,8 +7,9 @@ from typing import Any, Literal
 
 from blindalign.version import __version__
 
-#: How every JSON report begins, which tells it from a file that must not be replaced.
+#: How every report begins, which tells it from a file that must not be replaced.
 JSON_OPENING = '{\n  "generator": "blindalign report",'
+HTML_OPENING = '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n<meta name="generator" content="blindalign">'
 
 
 @dataclass

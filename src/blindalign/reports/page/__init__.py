@@ -10,10 +10,7 @@ from blindalign.reports.figures import Grid, held_out, matched_passes, model_gri
 from blindalign.reports.page.charts import bars, loss_curve, roc_curves
 from blindalign.reports.page.markup import bullets, capitalised, grid, pairs, paragraph, section
 from blindalign.reports.page.overview import further_learning, overview
-from blindalign.reports.report import Report
-
-#: How every page begins, which tells it from a file that must not be replaced.
-HTML_OPENING = '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n<meta name="generator" content="blindalign">'
+from blindalign.reports.report import HTML_OPENING, Report
 
 _HEAD = """
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
