@@ -29,8 +29,8 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--mode", action="append", choices=MODES, help="repeatable; default: all")
     parser.add_argument("--fault", action="append", choices=FAULTS, help="repeatable; default: all")
     parser.add_argument("--anywhere", action="store_true", help="strike only at random moments, not at steps")
-    parser.add_argument("--parallel", type=int, default=1, help="runs at once")
-    parser.add_argument("--rows", type=int, default=200, help="of the smallest table")
+    parser.add_argument("--parallel", type=int, default=8, help="runs at once; most of a run is waiting")
+    parser.add_argument("--rows", type=int, default=60, help="of the smallest table")
     parser.add_argument("--timeout", type=float, default=3, help="the parties' --timeout")
     parser.add_argument("--cold", action="store_true", help="start a new interpreter for each party, and do not fork")
     return parser.parse_args()
@@ -48,8 +48,9 @@ def main() -> int:
         def run(number: int) -> dict[str, str]:
             chance, bench, folder = chances[number], benches[modes[number]], Path(scratch, str(number))
             victim = chance.choice(bench.mode.parties)
-            phase = "anywhere" if options.anywhere else chance.choice(bench.phases(victim))
             fault = chance.choice(options.fault or FAULTS)
+            phases = bench.phases(victim, fault)
+            phase = "anywhere" if options.anywhere and "anywhere" in phases else chance.choice(phases)
             try:
                 outcome, details = bench.run(Trial(victim, phase, fault, chance.random(), options.timeout), folder), ""
             except Exception as error:

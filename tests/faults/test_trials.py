@@ -14,6 +14,8 @@ from support.trials import FAULTS, PHASES, Bench, Trial
 SAMPLE = [
     ("vole", "host", "writing", "full", "stopped"),
     ("vole", "telco", "lobby", "kill", "came back"),
+    ("vole-three", "shop", "lobby", "reset", "came back"),
+    ("vole-three", "shop", "writing", "stall", "stopped"),
     ("vole", "host", "commit", "freeze", "stopped"),
     ("vole", "telco", "rename", "kill", "finished"),
     ("vole", "host", "anywhere", "sigterm", None),
@@ -36,7 +38,7 @@ def bench_of(tmp_path_factory):
 @pytest.mark.parametrize("mode,victim,phase,fault,outcome", SAMPLE)
 def test_a_fault_leaves_no_hang_wrong_file_or_leftover(bench_of, tmp_path, mode, victim, phase, fault, outcome):
     # Only a silent fault has to wait for --timeout.
-    trial = Trial(victim, phase, fault, timeout=3 if fault in ("freeze", "drop") else 20)
+    trial = Trial(victim, phase, fault, timeout=3 if fault in ("freeze", "drop", "stall") else 20)
     assert outcome in (bench_of(mode).run(trial, tmp_path / "run"), None)
 
 

@@ -6,7 +6,7 @@ import threading
 import time
 
 import pytest
-from support.network import TERMS, Watcher, dialer, failure, greet, listener, play, port_of, succeed, until
+from support.network import TERMS, Watcher, dialer, failure, greet, in_thread, listener, play, port_of, succeed, until
 from support.relay import Relay
 
 from blindalign.errors import InputError, PeerError
@@ -35,6 +35,20 @@ def test_a_guest_dials_again_after_silence():
         relay.thaw()
         until(lambda: watcher.awaited == ("b",))
         succeed(*parties, play(dialer(host.invites["b"])))
+
+
+def test_a_host_does_not_begin_with_a_guest_that_has_gone_quiet():
+    watcher = Watcher()
+    with listener("a", timeout=2, progress=watcher) as host, Relay(port_of(host)) as relay:
+        guest = play(dialer(host.invites["a"], via=relay.address, timeout=2))
+        host.arrive(TERMS)
+        until(lambda: not host._behind())
+        relay.freeze()
+        time.sleep(0.6)
+        hosting = in_thread(lambda: greet(host.start(1)))
+        until(lambda: watcher.saw("a left") or hosting.done())
+        relay.thaw()
+        succeed(hosting, guest)
 
 
 def test_a_guest_that_had_declared_its_size_returns_even_after_everyones_wait_is_over():

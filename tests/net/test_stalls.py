@@ -45,7 +45,7 @@ def test_a_guest_that_arrives_and_never_reads_its_table_is_given_up():
 def test_parties_that_wait_for_each_other_give_up():
     host = listener("a", wait=WAIT)
     parties = [play(host, wait_for_ever), play(dialer(host.invites["a"]), wait_for_ever)]
-    assert all("a stalled" in failure(party) for party in parties)
+    assert all("a, host stalled" in failure(party) for party in parties)
 
 
 def for_a_while(step):

@@ -3,12 +3,15 @@
 import csv
 import io
 import json
+import math
 import random
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 TABLE, OUT, UNMATCHED, MODEL, REPORT = "table.csv", "out.csv", "unmatched.csv", "model.json", "report.json"
 PREPARED, CACHE = "prepared", "cache"
+_NUMBER, _IDENTIFIER = re.compile(rb"(-?[0-9][0-9.]*(?:e[-+]?[0-9]+)?)"), re.compile(rb'"[0-9a-f-]{16,}"')
 _HOLDERS = ["host", "telco", "shop"]
 
 
@@ -41,6 +44,14 @@ class Mode:
         if self.trains:
             return [MODEL]
         return [OUT, UNMATCHED] if name in _HOLDERS and self.reveal != "count" else []
+
+    def agree(self, output: bytes, other: bytes) -> bool:
+        """Whether two runs' outputs are the same, but for the secret noise in training and the runs' identifiers."""
+        if not self.trains:
+            return output == other
+        ours, theirs = (_NUMBER.split(_IDENTIFIER.sub(b"", text)) for text in (output, other))
+        numbers = zip(ours[1::2], theirs[1::2], strict=False)
+        return ours[::2] == theirs[::2] and all(math.isclose(float(a), float(b), abs_tol=0.01) for a, b in numbers)
 
     def words(self, name: str) -> list[str]:
         """The command, to be run in the party's folder, but for a guest's invite."""

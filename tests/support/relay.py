@@ -104,6 +104,7 @@ class Relay:
         self._triggers: list[tuple[int, Callable[[], object]]] = []
         self._lock = threading.Lock()
         self._closed = threading.Event()
+        self._refusing = False
         self._flowing = threading.Event()
         self._flowing.set()
         self._acceptor = _start(self._accept)
@@ -115,15 +116,18 @@ class Relay:
         self.close()
 
     def close(self) -> None:
-        """End every connection, and refuse new ones."""
-        if self._closed.is_set():
-            return
         self._closed.set()
-        socket.create_connection((LOOPBACK, self.port)).close()  # Wakes accept().
-        self._acceptor.join()
-        self._listener.close()
+        self.refuse()
         self.cut()
         self.thaw()
+
+    def refuse(self) -> None:
+        """Stop listening, as the port of a program that has ended does. Open connections go on."""
+        if not self._refusing:
+            self._refusing = True
+            socket.create_connection((LOOPBACK, self.port)).close()  # Wakes accept().
+            self._acceptor.join()
+            self._listener.close()
 
     def freeze(self) -> None:
         """Pass nothing on, not even a close, as when a firewall starts to drop packets."""
@@ -154,7 +158,7 @@ class Relay:
     def _accept(self) -> None:
         while True:
             client, _ = self._listener.accept()
-            if self._closed.is_set():
+            if self._refusing:
                 client.close()
                 return
             _start(self._serve, client)

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import sys
 import threading
 import time
 from collections import Counter
@@ -20,7 +21,6 @@ from blindalign.net.invites.invite import Invite
 
 #: Only a hang reaches this: it leaves room for a first compile on a busy machine.
 PATIENCE = 180
-_PRELOADED = ["support.tripwire", "blindalign.cli.app", "blindalign.alignment.pipeline", "blindalign.net.lobby.host"]
 # multiprocessing reads a child's exit code from a pipe, once, in whichever thread looks first.
 _children = threading.Lock()
 
@@ -83,17 +83,20 @@ class Party:
 
 def _start_fork_server() -> None:
     # Before Python 3.13, the server does not inherit sys.path.
-    with patch.dict(os.environ, PYTHONPATH=str(Path(__file__).parents[1]), OPENBLAS_NUM_THREADS="1"):
-        forkserver.set_forkserver_preload(_PRELOADED)
+    with patch.dict(os.environ, PYTHONPATH=os.pathsep.join(filter(None, sys.path)), OPENBLAS_NUM_THREADS="1"):
+        forkserver.set_forkserver_preload(["support.preloaded"])
         forkserver.ensure_running()
 
 
 class Stage(ExitStack):
     """Leaving the block kills whatever still runs."""
 
-    def __init__(self, mode: Mode, folder: Path, timeout: float, cold: bool = False, link: Link | None = None) -> None:
+    def __init__(
+        self, mode: Mode, folder: Path, timeout: float, cold: bool = False, link: Link | None = None, wait: float = 3600
+    ) -> None:
         super().__init__()
-        self.mode, self.folder, self.timeout, self._cold, self._link = mode, folder, timeout, cold, link
+        self.mode, self.folder, self._cold, self._link = mode, folder, cold, link
+        self._limits = ["--timeout", str(timeout), "--wait", str(wait)]
         self.parties: dict[str, Party] = {}
         self.relays: dict[str, Relay] = {}
 
@@ -108,7 +111,7 @@ class Stage(ExitStack):
             self.start(guest, (halts or {}).get(guest))
 
     def start(self, name: str, halt: tuple[str, int] | None = None) -> Party:
-        words = [*self.mode.words(name), "--timeout", str(self.timeout)]
+        words = [*self.mode.words(name), *self._limits]
         if any((self.folder / name / output).exists() for output in self.mode.outputs(name)):
             words.append("--force")
         if name in self.mode.guests:
@@ -127,10 +130,13 @@ class Stage(ExitStack):
         while True:
             for party in self.parties.values():
                 party.look()
+            if self.relays and self.parties[self.mode.centre].code is not None:
+                for relay in self.relays.values():
+                    relay.refuse()
             if condition():
                 return
             assert time.monotonic() < deadline, f"hang: gave up waiting for {what}"
-            time.sleep(0.005)
+            time.sleep(0.02)
 
     def finish(self, *names: str, patience: float = PATIENCE) -> None:
         names = names or tuple(self.parties)

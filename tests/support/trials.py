@@ -15,12 +15,15 @@ from support.stage import PATIENCE, Party, Stage
 
 #: `commit` is the wait for everyone's outputs, and `rename` follows it. `anywhere` is a moment, and not a step.
 PHASES = ["lobby", "roster", "protocol", "writing", "commit", "rename", "anywhere"]
-#: `cut` closes the victim's connections, and `drop` passes nothing more on. `full` lets no file grow.
-FAULTS = ["kill", "freeze", "cut", "drop", "full", "sigint", "sigterm"]
+#: `cut` closes the victim's connections, `reset` resets them, and `drop` passes nothing more on. `full` lets no file
+#: grow. `stall` holds the victim at its step, while its heartbeats go on.
+FAULTS = ["kill", "freeze", "cut", "reset", "drop", "stall", "full", "sigint", "sigterm"]
 SLACK_SECONDS = 5
 _SIGNALS = {"kill": signal.SIGKILL, "freeze": signal.SIGSTOP, "sigint": signal.SIGINT, "sigterm": signal.SIGTERM}
-_VICTIMS_CODES = {"kill": -signal.SIGKILL, "freeze": 3, "cut": 3, "drop": 3, "full": 2, "sigint": 130, "sigterm": 130}
+#: The faults that end the victim's process, and its exit codes. After any other it exits 3, or comes back.
+_FATAL = {"kill": -signal.SIGKILL, "full": 2, "sigint": 130, "sigterm": 130}
 _FULL_AT_BYTES = 16
+_FREED = "before the run began"
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,20 @@ class Trial:
     #: How far into the phase, from 0 up to 1.
     share: float = 0.5
     timeout: float = 3
+
+    @property
+    def wait(self) -> float:
+        """No other fault may need `--wait` to end a run. It also limits the arrivals, so it cannot be very short."""
+        return self.timeout + 2 if self.fault == "stall" else 3600
+
+    @property
+    def patience(self) -> float:
+        """How soon the others must stop."""
+        return (self.wait if self.fault == "stall" else self.timeout) + SLACK_SECONDS
+
+    @property
+    def may_precede_the_run(self) -> bool:
+        return self.phase in ("lobby", "anywhere")
 
 
 class Bench:
@@ -52,37 +69,55 @@ class Bench:
             self._require_success(stage)
         self._parties = stage.parties
 
-    def phases(self, name: str) -> list[str]:
-        return [phase for phase in PHASES if self._parties[name].steps[phase] or phase == "anywhere"]
+    def phases(self, name: str, fault: str) -> list[str]:
+        """Those in which this party can meet this fault."""
+        steps = [phase for phase in PHASES if self._parties[name].steps[phase]]
+        return steps if fault == "stall" else [*steps, "anywhere"]
 
     def run(self, trial: Trial, folder: Path) -> str:
         """Whether the run `stopped`, `finished`, or had not begun, so that guests `came back`. Raises on a breach."""
         shutil.copytree(self._inputs, folder)
-        with self._stage(folder, trial.timeout) as stage:
+        with self._stage(folder, trial.timeout, trial.wait) as stage:
             victim = self._strike(stage, trial)
-            outcome = self._await_others(stage, trial)
+            others = [party for party in stage.parties.values() if party is not victim]
+            if trial.fault == "full":
+                # Nothing is amiss until the victim next writes.
+                stage.finish(trial.victim)
+            stage.until(lambda: _have_ended(others) or _lost_in_lobby(stage), "the others to stop", trial.patience)
             victim.signal(signal.SIGCONT)
-            # A centre that was out of reach before the run began keeps its guests' seats.
-            waits = trial.victim == self.mode.centre and _VICTIMS_CODES[trial.fault] == 3
-            stage.until(
-                lambda: victim.code is not None or (waits and _free_seats(stage) == self.mode.guests),
-                "the victim to stop",
-                trial.timeout + SLACK_SECONDS,
-            )
-            if victim.code is not None:
-                allowed = [_VICTIMS_CODES[trial.fault]] + [0] * self._may_finish(trial)
-                assert victim.code in allowed, f"wrong exit code: {victim.code} at the victim"
-                self._check_party(victim, folder, may_have_outputs=self._may_finish(trial))
-            if stage.parties[self.mode.centre].code is None:
-                assert trial.phase in ("lobby", "anywhere"), "the centre waits for guests that left after the run began"
-                for guest in _free_seats(stage):
-                    stage.start(guest)
-                self._require_success(stage)
+            victim.release()
+            stage.until(lambda: _have_ended([victim]) or _lost_in_lobby(stage), "the victim to stop", trial.patience)
+            if _lost_in_lobby(stage) and self._comes_back(stage, trial):
                 return "came back"
+            self._check_victim(victim, trial, folder)
+            self._check_others(others, trial, folder, must_name=not _lost_in_lobby(stage))
         with self._stage(folder) as stage:
             stage.start_all()
             self._require_success(stage)
-        return outcome
+        return "stopped" if any(party.code for party in others) else "finished"
+
+    def _comes_back(self, stage: Stage, trial: Trial) -> bool:
+        """Mend the network, start a dead guest again, and see the run to its end."""
+        assert trial.may_precede_the_run, "a party waits for another that was lost after the run began"
+        if trial.victim in self.mode.guests:
+            # What is held up in the relay could otherwise make the centre begin with a connection that is given up.
+            centre = stage.parties[self.mode.centre]
+            stage.until(lambda: _FREED in centre.said or centre.code is not None, "a free seat", trial.patience)
+        for relay in stage.relays.values():
+            relay.thaw()
+        if trial.fault in _FATAL and trial.victim in self.mode.guests:
+            stage.finish(trial.victim, patience=trial.patience)
+            self._check_victim(stage.parties[trial.victim], trial, stage.folder)
+            stage.start(trial.victim)
+            self._require_success(stage)
+            return True
+        stage.finish()
+        if not any(party.code for party in stage.parties.values()):
+            self._require_success(stage)
+            return True
+        # The centre had begun, and the roster was lost on its way.
+        assert trial.phase == "anywhere" or trial.victim == self.mode.centre, "a guest could not come back"
+        return False
 
     def _strike(self, stage: Stage, trial: Trial) -> Party:
         clean, anywhere = self._parties[trial.victim], trial.phase == "anywhere"
@@ -100,36 +135,32 @@ class Bench:
         elif trial.fault == "full":
             with suppress(ProcessLookupError):
                 resource.prlimit(victim.pid, resource.RLIMIT_FSIZE, (_FULL_AT_BYTES, _FULL_AT_BYTES))
+        elif trial.fault == "stall":
+            return victim
         else:
             relays = [relay for guest, relay in stage.relays.items() if trial.victim in (guest, self.mode.centre)]
             # All stop before any closes, or a centre could tell one guest that it has lost another.
             for relay in relays:
                 relay.freeze()
-            for relay in relays if trial.fault == "cut" else []:
-                relay.cut()
+            for relay in relays if trial.fault != "drop" else []:
+                getattr(relay, trial.fault)()
             if trial.victim == self.mode.centre and not anywhere:
                 # Its guests may be done already, and a loss in the last half second cannot stop the commit.
                 time.sleep(1)
         victim.release()
         return victim
 
-    def _await_others(self, stage: Stage, trial: Trial) -> str:
-        if trial.fault == "full":
-            # Nothing is amiss until the victim next writes.
-            stage.finish(trial.victim)
-        others = [party for name, party in stage.parties.items() if name != trial.victim]
-        stage.until(
-            lambda: trial.victim in _free_seats(stage) or all(party.code is not None for party in others),
-            "the others to stop",
-            trial.timeout + SLACK_SECONDS,
-        )
-        others = [party for party in others if party.code is not None]
+    def _check_victim(self, victim: Party, trial: Trial, folder: Path) -> None:
+        allowed = [_FATAL.get(trial.fault, 3)] + [0] * self._may_finish(trial)
+        assert victim.code in allowed, f"wrong exit code: {victim.code} at the victim"
+        self._check_party(victim, folder, may_have_outputs=self._may_finish(trial))
+
+    def _check_others(self, others: list[Party], trial: Trial, folder: Path, must_name: bool) -> None:
         for party in others:
             assert party.code in [3] + [0] * self._may_finish(trial), f"wrong exit code: {party.code} at {party.name}"
-            if party.code:
+            if party.code and must_name:
                 assert trial.victim in party.said.partition("Error: ")[2], f"{party.name} does not name the victim"
-            self._check_party(party, stage.folder, may_have_outputs=not party.code)
-        return "stopped" if any(party.code for party in others) else "finished"
+            self._check_party(party, folder, may_have_outputs=not party.code)
 
     def _may_finish(self, trial: Trial) -> bool:
         """Whether the fault may come too late to stop the run."""
@@ -152,10 +183,10 @@ class Bench:
             if (own / output).exists():
                 assert may_have_outputs, f"{name} has {output} from a failed run"
                 right = (self._clean / name / output).read_bytes()
-                assert (own / output).read_bytes() == right, f"wrong or partial {output} at {name}"
+                assert self.mode.agree((own / output).read_bytes(), right), f"wrong or partial {output} at {name}"
             else:
                 assert party.code, f"{name} succeeded without {output}"
-        if party.code in (0, 3):
+        if party.code in (0, 3) and "The report was not written" not in party.said:
             status = json.loads((own / REPORT).read_text())["status"]
             assert status == ("failed" if party.code else "ok"), f"wrong report at {name}"
         known = {TABLE, REPORT, PREPARED, CACHE, *self.mode.outputs(name)}
@@ -164,8 +195,8 @@ class Bench:
         assert not left, f"leftover at {name}: {[path.name for path in left]}"
 
     @contextmanager
-    def _stage(self, folder: Path, timeout: float = PATIENCE) -> Iterator[Stage]:
-        with Stage(self.mode, folder, timeout, self._cold) as stage:
+    def _stage(self, folder: Path, timeout: float = PATIENCE, wait: float = 3600) -> Iterator[Stage]:
+        with Stage(self.mode, folder, timeout, self._cold, wait=wait) as stage:
             try:
                 yield stage
             except Exception as error:
@@ -173,6 +204,10 @@ class Bench:
                 raise
 
 
-def _free_seats(stage: Stage) -> tuple[str, ...]:
-    said = stage.parties[stage.mode.centre].said
-    return tuple(guest for guest in stage.mode.guests if f"{guest} left before the run began" in said)
+def _have_ended(parties: list[Party]) -> bool:
+    return all(party.code is not None for party in parties)
+
+
+def _lost_in_lobby(stage: Stage) -> bool:
+    """Whether the centre has freed a seat, or a guest is dialling again."""
+    return any(_FREED in party.said for party in stage.parties.values())

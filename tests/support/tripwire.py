@@ -1,7 +1,4 @@
-"""What a party's process runs in a trial: the real command line, which halts at a chosen step for its fault.
-
-Importing this module does the slow part of a start once, for all the processes that are forked from it.
-"""
+"""What a party's process runs in a trial: the real command line, which halts at a chosen step for its fault."""
 
 import os
 import sys
@@ -13,16 +10,11 @@ from collections.abc import Callable
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-import numpy as np
-
 from blindalign import cli
-from blindalign.kernels import sorting
 from blindalign.net.lobby.base import Lobby
 from blindalign.net.session import Session
 from blindalign.net.transport.flow import Flow
 from blindalign.progress import Progress
-
-sorting.sort_order(np.zeros((1, 2), np.uint64), 1)
 
 
 def run_party(folder: Path, words: list[str], log: Connection, wire: Connection, halt: tuple[str, int] | None) -> None:

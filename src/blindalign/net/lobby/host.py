@@ -7,6 +7,7 @@ import os
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from http import HTTPStatus
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -230,7 +231,9 @@ class Listener(Lobby):
     def _gather(self, own: Ready) -> dict[str, Ready]:
         self._own_ready = True
         self._tell_who_is_awaited()
-        self._wait_for_guests()
+        # Beginning with a guest whose connection is dead would end the run, where waiting lets that guest return.
+        self._monitor.wait(lambda: not (self._behind() or self._quiet_since(time.monotonic())), self._behind)
+        self.check()
         self._begun, self._own_ready = True, False
         return {self.name: own} | {guest: ready for guest in self._secrets if (ready := self._seats[guest].ready)}
 
@@ -265,13 +268,13 @@ class Listener(Lobby):
 
     def _wait_for_signs_of_life(self) -> None:
         """A guest may have been lost, or have given up, since it was done. With healthy links this does not wait."""
-        since = time.monotonic() - _FRESH_SECONDS
-
-        def quiet() -> list[str]:
-            return [guest for guest, seat in self._seats.items() if not seat.link.alive_since(since)]
-
+        quiet = partial(self._quiet_since, time.monotonic())
         self._monitor.wait(lambda: not quiet(), quiet)
         self.check()
+
+    def _quiet_since(self, moment: float) -> list[str]:
+        """The guests that have not been heard since just before `moment`."""
+        return [guest for guest, seat in self._seats.items() if not seat.link.alive_since(moment - _FRESH_SECONDS)]
 
     def _absent(self) -> list[str]:
         return [guest for guest in self._secrets if guest not in self._seats or self._seats[guest].terms is None]

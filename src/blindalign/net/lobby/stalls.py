@@ -56,7 +56,8 @@ class StallWatch:
         if not awaited:
             return [self._me]
         if self._is_centre:
-            # Where every guest waits as well, the parties wait for each other.
-            return [link.peer for link in links if not link.peer_pulse.awaited] or list(awaited)
+            idle = [link.peer for link in links if not link.peer_pulse.awaited]
+            # Where everyone waits, any party may be the one that owes a message.
+            return idle or list(dict.fromkeys([*awaited, *sorted(link.peer for link in links), self._me]))
         named = [name for link in links for name in link.peer_pulse.awaited if name != self._me]
         return named or [link.peer for link in links]

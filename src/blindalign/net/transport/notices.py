@@ -41,8 +41,8 @@ _EXPLANATIONS: dict[Cause, tuple[str, str]] = {
     "lost": ("The connection to {who} was lost: its program ended, or the network failed.", "Run again."),
     "silent": ("{who} was silent for longer than {timeout}: its machine froze, or the network failed.", "Run again."),
     "stalled": (
-        "{who} stalled: it stayed connected, but made no progress for longer than {wait}.",
-        "Ask its operator what it is stuck on. If it is only slow, give every party a longer {wait}.",
+        "{who} stalled: still connected, but without progress for longer than {wait}.",
+        "Ask its operator what holds it up. If it is only slow, give every party a longer {wait}.",
     ),
     "broke": ("{who} sent something that the protocol does not allow.", "Check that it runs an unmodified release."),
     "absent": ("{who} did not arrive within the host's {wait}.", "Run again when everyone is ready."),
