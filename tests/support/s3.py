@@ -38,6 +38,7 @@ def environment(port: int) -> dict[str, str]:
         "AWS_REGION": "us-east-1",
         "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
         "AWS_ALLOW_HTTP": "true",
+        "AWS_EC2_METADATA_DISABLED": "true",
         "NO_PROXY": "127.0.0.1",
     }
 
@@ -67,7 +68,7 @@ class Bucket:
     def delete(self, key: str) -> None:
         self.ask("DELETE", quote(self.prefix + key))
 
-    def keys(self) -> list[str]:
+    def objects(self) -> list[str]:
         return self._listed(f"?list-type=2&max-keys=10000&prefix={self.prefix}")
 
     def unfinished_uploads(self) -> list[str]:

@@ -1,3 +1,5 @@
+import hashlib
+import re
 import socket
 import sqlite3
 from contextlib import closing
@@ -164,3 +166,31 @@ def test_sqlite_paths(file, tmp_path, monkeypatch):
     assert "sqlite:///my data.db" in refusal("my data.db")
     assert "sqlite:///" in refusal("my data.db", query=query)
     assert [path.name for path in tmp_path.iterdir()] == ["my data.db"]
+
+
+def test_a_database_in_another_encoding_is_converted(server):
+    def made(encoding, statement):
+        with dbapi.connect(server, autocommit=True) as connection, connection.cursor() as cursor:
+            cursor.execute(f"CREATE DATABASE {encoding} ENCODING '{encoding}' LOCALE 'C' TEMPLATE template0")
+        url = server.removesuffix("postgres") + encoding
+        with dbapi.connect(url, autocommit=True) as connection, connection.cursor() as cursor:
+            cursor.execute(statement)
+        return url
+
+    people = r"CREATE TABLE people AS SELECT E'Zo\353' AS id"
+    latin, unstated = made("latin1", people), made("sql_ascii", people)
+    for url in (latin, f"{latin}?client_encoding=LATIN1"):
+        frame = frame_of(url, query="SELECT id, 1 AS année FROM people WHERE id = 'Zoë'")
+        assert frame.to_dicts() == [{"id": "Zoë", "année": 1}]
+    cure = re.search(r"convert_from.*\)", refusal(unstated, query="SELECT * FROM people"))[0]
+    assert frame_of(unstated, query=f"SELECT {cure.replace('name', 'id')} AS id FROM people").item() == "Zoë"
+
+
+def test_a_query_s_record_is_of_the_rows_that_were_read(server):
+    source = open_source(server, ReadOptions(query="SELECT n, random()::text AS id FROM generate_series(1, 500) n"))
+    source.start_hashing()
+    first, second = (pl.concat(rows.frame() for rows in source.repeatable().blocks(size)) for size in (300, 5000))
+    text, record = first.write_csv().encode(), source.record()
+    assert first.equals(second) and len(first) == 500
+    assert (record["sha256"], record["bytes"]) == (hashlib.sha256(text).hexdigest(), len(text))
+    assert record["name"] == "postgresql://" + server.partition("@")[2] and "CSV" in record["hashed"]

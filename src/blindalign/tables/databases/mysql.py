@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
 from typing import Any, TypeVar
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, unquote_to_bytes
 
 import polars as pl
 
@@ -27,6 +27,10 @@ _SESSION = (
     "START TRANSACTION READ ONLY",
 )
 _PARAMETERS = ("ssl_ca", "ssl_cert", "ssl_key", "unix_socket")
+_URL = re.compile(
+    r"((?P<user>[^:@/\s]*)(:(?P<password>[^@/\s]*))?@)?(?P<host>\[[\da-fA-F:.]+\]|[\w.-]*)(:(?P<port>\d{1,5}))?"
+    r"(/(?P<database>[^@?\s]*))?(\?(?P<parameters>[^@\s]*))?"
+)
 _URL_CURE = "Write mysql://USER:PASSWORD@HOST:PORT/DATABASE, with signs such as @ and / in a password as %40 and %2F."
 
 # The protocol's numbers for types, a column's flags, and errors.
@@ -51,8 +55,8 @@ class MysqlSource(QuerySource):
 
     def __init__(self, location: str, query: str, wanted: Sequence[str]) -> None:
         self._settings, self._query = _settings(location), query
-        (self._described,) = self._ask(self._describe)
-        super().__init__([name for name, _ in self._described])
+        (columns,) = self._ask(self._describe)
+        super().__init__([name for name, _ in columns])
         self.name = "mysql://" + location.rpartition("@")[2].partition("?")[0]
 
     def frames(self) -> Generator[pl.DataFrame, None, None]:
@@ -121,27 +125,25 @@ class MysqlSource(QuerySource):
 
 def _settings(location: str) -> dict[str, Any]:
     """The driver's keywords for a URL. With a CA, the server's certificate and name are checked."""
-    settings: dict[str, Any] = {}
-    # Otherwise a piece of the password would be looked up as a host.
-    if re.fullmatch(
-        r"([^@/?#\s]*@)?(\[[\da-fA-F:.]+\]|[\w.-]*)(:\d{1,4}|:[1-5]\d{4}|:6[0-5]\d{3})?([/?][^@\s]*)?", location
-    ):
-        url = urlsplit(f"//{location}")
-        settings = {name.replace("-", "_"): value for name, value in parse_qsl(url.query) if name != "charset"}
-        if not settings.keys() <= set(_PARAMETERS):
-            raise InputError("The database URL has a parameter that is not known.", f"Use {', '.join(_PARAMETERS)}.")
-        return settings | {
-            "host": url.hostname,
-            "port": int(url.netloc.rpartition(":")[2]) if re.search(r":\d+$", url.netloc) else 3306,
-            "user": unquote(url.username or ""),
-            "password": (unquote(url.password or "") or os.environ.get("MYSQL_PWD", "")).encode(errors="replace"),
-            "database": unquote(url.path[1:]) or None,
-            "charset": "utf8mb4",
-            "connect_timeout": _CONNECT_SECONDS,
-            "read_timeout": _CONNECT_SECONDS,
-            "ssl_verify_identity": "ssl_ca" in settings,
-        }
-    raise InputError("The database URL cannot be read.", _URL_CURE)
+    # Strictly, or a piece of the password would be looked up as a host.
+    if not (url := _URL.fullmatch(location)) or int(url["port"] or 0) >> 16:
+        raise InputError("The database URL cannot be read.", _URL_CURE)
+    settings = {name.replace("-", "_"): value for name, value in parse_qsl(url["parameters"]) if name != "charset"}
+    if not settings.keys() <= set(_PARAMETERS):
+        raise InputError("The database URL has a parameter that is not known.", f"Use {', '.join(_PARAMETERS)}.")
+    return {
+        **settings,
+        "host": url["host"].strip("[]"),
+        "port": int(url["port"] or 3306),
+        "user": unquote(url["user"] or ""),
+        "password": unquote_to_bytes(url["password"] or "") or os.fsencode(os.environ.get("MYSQL_PWD", "")),
+        "database": unquote(url["database"] or "") or None,
+        "charset": "utf8mb4",
+        "connect_timeout": _CONNECT_SECONDS,
+        "read_timeout": _CONNECT_SECONDS,
+        "ssl_verify_identity": "ssl_ca" in settings,
+        "autocommit": None,
+    }
 
 
 def _columns(cursor: Any) -> list[tuple[str, pl.DataType]]:

@@ -15,6 +15,7 @@ T = TypeVar("T")
 #: Types that Arrow holds exactly. The server spells any other as text, even an array: the driver would flatten it.
 _KEPT = re.compile(r"bool|int[248]|float[48]|text|varchar|bpchar|bytea|date|time|timestamp(tz)?")
 _CONNECT_SECONDS = 30
+_RECODED = "convert_from(convert(convert_to(name, 'SQL_ASCII'), 'LATIN1', 'UTF8'), 'SQL_ASCII')"
 _CONNECTION_FAULTS = {
     r"password|authentication|role .* does not exist|pg_hba": "it refuses this user or password",
     r"database .* does not exist": "it has no such database",
@@ -81,8 +82,8 @@ class PostgresSource(QuerySource):
         # Class 42 is for syntax, names and rights.
         if state.startswith("42") and (found := re.search(r"ERROR: +(.+)", reason)):
             raise rejected(found[1])
-        if state in ("22021", "22P05"):
-            cure = "Select that column as convert_from(name::bytea, 'LATIN1'), with the encoding that it really has."
+        if re.search("invalid byte sequence|has no equivalent in encoding", reason):
+            cure = f"In SQL_ASCII, select such a column as {_RECODED}, with the encoding that it really has."
             raise InputError("The database holds text that is not in the encoding that it states.", cure)
         raise failed(f" with SQLSTATE {state}" if state else ", or the connection was lost")
 
