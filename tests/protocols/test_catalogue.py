@@ -5,7 +5,7 @@ from typing import get_args
 import pytest
 
 from blindalign.errors import InputError
-from blindalign.options import Protocol, ProtocolOptions, Reveal
+from blindalign.options import Protocol, Reveal
 from blindalign.protocols import catalogue
 from blindalign.protocols.catalogue import PROTOCOLS, choose
 
@@ -42,7 +42,6 @@ def test_the_options_offer_the_tables_protocols_and_each_has_its_module():
     assert get_args(Protocol) == tuple(PROTOCOLS)
     for name in PROTOCOLS:
         assert callable(catalogue.module_of(name).set_up)
-        assert (catalogue.backend(ProtocolOptions(name)) is None) == (name in ("vole", "bloom"))
 
 
 def test_only_rsa_and_ecdh_can_be_prepared():

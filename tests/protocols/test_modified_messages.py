@@ -33,8 +33,9 @@ def assert_stops(outcome, saying):
 VOLE, RSA, ECDH, BLOOM = (Mode(protocol, 2) for protocol in ("vole", "rsa", "ecdh", "bloom"))
 COUNT = Mode("ecdh", 2, "count")
 CASES = [
-    (VOLE, "OT offer", filled(0), "p0 sent an invalid curve point"),
-    (VOLE, "OT choices", filled(0), "p1 sent an invalid curve point"),
+    (VOLE, "OT offer", filled(0), "p1 sent an invalid curve point"),
+    (VOLE, "OT choices", filled(0), "p0 sent an invalid curve point"),
+    (VOLE, "OT extension", filled(1), "p1 failed the check of its oblivious transfers"),
     (VOLE, "trees", flipped, "p0 sent seed trees"),
     (VOLE, "response", flipped, "p0 failed the consistency check"),
     (VOLE, "values", filled(255), "p1 sent a malformed list"),

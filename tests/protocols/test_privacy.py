@@ -69,9 +69,9 @@ def assert_fresh_masks(monkeypatch, rng):
 
     def spy(*args):
         corrections, (p, t), values = ask(*args)
-        codewords = linear.apply(linear.byte_tables(linear.bch_generator()), p[:, 0])
+        codewords = linear.apply(linear.byte_tables(linear.bch_generator()), p[:, 1])
         streams.append((corrections ^ planes.from_words(codewords)).reshape(-1, 2))
-        words.append(p[:, :1])
+        words.append(p[:, 1:])
         return corrections, (p, t), values
 
     monkeypatch.setattr(oprf, "ask", spy)
@@ -114,8 +114,8 @@ def test_a_guests_table_looks_random(rng):
 
 
 def test_that_fails_when_free_words_are_zero(monkeypatch, rng):
-    encode = okvs.encode
-    monkeypatch.setattr(okvs, "encode", lambda key, digests, values, noise: encode(key, digests, values, noise * 0))
+    encode = okvs.Rows.encode
+    monkeypatch.setattr(okvs.Rows, "encode", lambda rows, values, noise: encode(rows, values, noise * 0))
     with pytest.raises(AssertionError, match="free words"):
         assert_random_tables(rng)
 

@@ -2,6 +2,9 @@
 
 A key's row is a start position and 256 random bits, the first set. Its value is the XOR of the table's words that
 the row selects, so decoding is linear in the table. Words have 128 bits, and any of their bits may be dropped.
+
+Encoding fails when the rows are dependent. For 2^16 keys and bands of 48, 56, 64, 72 and 80 bits, that was measured at
+2^-1.8, 2^-3.7, 2^-6.1, 2^-8.1 and 2^-10.1. The straight line through those reaches 2^-56 at 256 bits.
 """
 
 import numpy as np
@@ -9,52 +12,60 @@ import numpy as np
 from blindalign.crypto import aes
 from blindalign.crypto.derive import derive
 from blindalign.errors import Error
-from blindalign.kernels import kernel, sorting, step
+from blindalign.kernels import kernel, step
 from blindalign.kernels.simd import load2, store, trailing_zeros
 
 WIDTH = 256
+#: Rows whose starts differ only in this many bits stay unsorted.
+_BIN_BITS = 5
 _U = np.uint64
 
 
 def table_size(keys: int) -> int:
+    """The words in a table for this many keys."""
     return -(-keys * 11 // 10) + WIDTH
 
 
-def encode(key: bytes, digests: np.ndarray, values: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    """A table that decodes each digest to its value. `noise` is (size, 2) random words, which the free words keep."""
-    size = len(noise)
-    order, starts, (low, high) = _rows(key, digests, size)
-    # One row a pivot: its 256 bits from the pivot on, and its value.
-    system = np.zeros((size, 6), _U)
-    if not _eliminate(starts, low, high, sorting.take(values, order), system):
-        raise EncodingFailed("The keys could not be encoded, which very rarely happens by chance.", "Run it again.")
-    table = _padded(noise)
-    _substitute(system, table, _empty_sums(table))
-    return table[:size]
+class Rows:
+    """The rows of some digests, under a public key, in tables of `size` words. They serve any number of tables."""
 
+    def __init__(self, key: bytes, digests: np.ndarray, size: int) -> None:
+        if not WIDTH <= size < 1 << 24:
+            raise ValueError("no table has this size")
+        count, digests = len(digests), np.ascontiguousarray(digests)
+        #: (n, 2) words. A row's start comes from the first. The second owes nothing to the row, and is the caller's.
+        self.hashes = aes.encrypt(derive(key, "okvs start", size=16), digests)
+        # Rows are kept roughly by start, so that the kernels walk along the table.
+        self._size, self._places, ordered = size, np.empty((count, 2), np.uint32), np.empty_like(digests)
+        bins = np.zeros((size >> _BIN_BITS) + 2, np.uint32)
+        _sort_by_start(self.hashes, digests, size - WIDTH + 1, bins, self._places, ordered)
+        self._low, self._high = (aes.encrypt(derive(key, "okvs band", half, size=16), ordered) for half in range(2))
 
-def decode(key: bytes, digests: np.ndarray, table: np.ndarray) -> np.ndarray:
-    order, starts, (low, high) = _rows(key, digests, len(table))
-    values, table = np.empty((len(digests), 2), _U), _padded(table)
-    _decode(order, starts, low, high, table, _empty_sums(table), values)
-    return values
+    def encode(self, values: np.ndarray, noise: np.ndarray) -> np.ndarray:
+        """A table that decodes each digest to its value. Its free words keep the (size, 2) random `noise`."""
+        if (values.shape, noise.shape) != (self.hashes.shape, (self._size, 2)):
+            raise ValueError("wrong shapes")
+        # One row a pivot: its 256 bits from the pivot on, and its value.
+        system = np.zeros((self._size, 6), _U)
+        if not _eliminate(self._places, self._low, self._high, np.ascontiguousarray(values), system):
+            raise EncodingFailed("The keys could not be encoded, which very rarely happens by chance.", "Run it again.")
+        table = _padded(noise)
+        _substitute(system, table, _empty_sums(table))
+        return table[: self._size]
+
+    def decode(self, table: np.ndarray) -> np.ndarray:
+        """Each digest's value in a (size, 2) table."""
+        if table.shape != (self._size, 2):
+            raise ValueError("wrong shape")
+        values, table = np.empty_like(self.hashes), _padded(table)
+        _decode(self._places, self._low, self._high, table, _empty_sums(table), values)
+        return values
 
 
 class EncodingFailed(Error):
     """Never retried within a run: a second table for one bucket would leak."""
 
     exit_code = 2
-
-
-def _rows(key: bytes, digests: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
-    """The digests' order by start, and in that order the starts and the bands' two halves."""
-    if not WIDTH <= size < 1 << 24:
-        raise ValueError("no table has this size")
-    places = aes.encrypt(derive(key, "okvs start", size=16), digests)
-    order, _ = sorting.partition(places, 0, max(0, len(digests).bit_length() - 5))
-    starts = (places[:, 0][order] >> _U(24)) * _U(size - WIDTH + 1) >> _U(40)
-    ordered = sorting.take(digests, order)
-    return order, starts, [aes.encrypt(derive(key, "okvs band", half, size=16), ordered) for half in range(2)]
 
 
 def _padded(table: np.ndarray) -> np.ndarray:
@@ -64,6 +75,23 @@ def _padded(table: np.ndarray) -> np.ndarray:
 
 def _empty_sums(table: np.ndarray) -> np.ndarray:
     return np.empty((len(table) // 4, 16, 2), _U)
+
+
+@kernel
+def _sort_by_start(
+    hashes: np.ndarray, digests: np.ndarray, starts: int, bins: np.ndarray, places: np.ndarray, ordered: np.ndarray
+) -> None:
+    """A counting sort into (start, index) `places` and `ordered` digests. A start is a hash scaled to `starts`."""
+    for i in range(len(hashes)):
+        bins[((hashes[i, 0] >> _U(24)) * _U(starts) >> _U(40 + _BIN_BITS)) + _U(1)] += 1
+    for k in range(1, len(bins)):
+        bins[k] += bins[k - 1]
+    for i in range(len(hashes)):
+        start = (hashes[i, 0] >> _U(24)) * _U(starts) >> _U(40)
+        at = bins[start >> _U(_BIN_BITS)]
+        bins[start >> _U(_BIN_BITS)] = at + 1
+        places[at, 0], places[at, 1] = start, i
+        store(ordered, 2 * np.int64(at), load2(digests, 2 * i))
 
 
 @step
@@ -100,10 +128,10 @@ def _shifted(band: tuple, by: np.uint64) -> tuple:
 
 
 @kernel
-def _eliminate(starts: np.ndarray, low: np.ndarray, high: np.ndarray, values: np.ndarray, system: np.ndarray) -> bool:
+def _eliminate(places: np.ndarray, low: np.ndarray, high: np.ndarray, values: np.ndarray, system: np.ndarray) -> bool:
     """Reduce each row by the earlier ones until it begins at a word that no other row begins at."""
-    for i in range(len(starts)):
-        at, value = starts[i], load2(values, 2 * i)
+    for i in range(len(places)):
+        at, value = _U(places[i, 0]), load2(values, 2 * np.int64(places[i, 1]))
         a, b, c, d = low[i, 0] | _U(1), low[i, 1], high[i, 0], high[i, 1]
         while system[at, 0]:
             a, b, c, d = a ^ system[at, 0], b ^ system[at, 1], c ^ system[at, 2], d ^ system[at, 3]
@@ -139,21 +167,21 @@ def _substitute(system: np.ndarray, table: np.ndarray, sums: np.ndarray) -> None
 
 @kernel
 def _decode(
-    order: np.ndarray,
-    starts: np.ndarray,
+    places: np.ndarray,
     low: np.ndarray,
     high: np.ndarray,
     table: np.ndarray,
     sums: np.ndarray,
     values: np.ndarray,
 ) -> None:
+    """values[index] = XOR of the words that the row selects, for each (start, index) in `places`."""
     ready = 0
-    for i in range(len(starts)):
-        group, offset = np.int64(starts[i] >> _U(2)), starts[i] & _U(3)
+    for i in range(len(places)):
+        group, offset = np.int64(places[i, 0]) >> 2, _U(places[i, 0]) & _U(3)
         # Sums are made just ahead of their use, while they fit in the cache.
         while ready <= group + WIDTH // 4:
             _tabulate(table, sums, ready)
             ready += 1
         band = low[i, 0] | _U(1), low[i, 1], high[i, 0], high[i, 1]
         first = load2(sums, 32 * group + 2 * np.int64(band[0] << offset & _U(15)))
-        store(values, 2 * order[i], _add_selected(sums, group + 1, _shifted(band, _U(4) - offset), first))
+        store(values, 2 * np.int64(places[i, 1]), _add_selected(sums, group + 1, _shifted(band, _U(4) - offset), first))

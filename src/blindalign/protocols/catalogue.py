@@ -1,7 +1,7 @@
 """The table of protocols, which alone says what each can reveal and who must take part. Light to import.
 
 A new protocol is a line in `PROTOCOLS`, and a module whose `set_up(run, prepared)` gives a `context.Matcher`.
-The module may also have `backend(options)`, which names the library that it computes with. Its name also goes into
+The module may also have `backend(run)`, which names the library that it computes with. Its name also goes into
 `options.Protocol`, the type that editors and the command line offer.
 """
 
@@ -157,9 +157,10 @@ def module_of(protocol: Protocol) -> ModuleType:
 
 
 def backend(options: ProtocolOptions) -> str | None:
-    """The library behind the protocol's public-key operations, where there is a choice."""
-    module = module_of(options.protocol)
-    return module.backend(options) if hasattr(module, "backend") else None
+    """Until the pipeline asks `Matching`."""
+    return (
+        import_module(f"{__package__}.oprf.schemes").backend(options) if options.protocol in ("rsa", "ecdh") else None
+    )
 
 
 def _default(reveal: Reveal, coordinator: bool) -> Protocol:

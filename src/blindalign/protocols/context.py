@@ -94,7 +94,6 @@ class Run(Scope):
         roles = session.me, session.centre, session.guests
         keys = os.urandom(32), session.transcript, session.pair_keys
         super().__init__(engine, options, progress, *roles, sizes, is_prepared, passes, session.channels, *keys)
-        self.session = session
         self._numbers = iter(range(passes))
 
     def next_pass(self, matched: int, progress: Progress) -> "Pass":

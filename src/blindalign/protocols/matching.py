@@ -41,7 +41,8 @@ class Matching:
         self._receipts: list[Receipt] = []
         _require_fitting_roster(self._run)
         progress.phase("matching", *((None, "values") if passes == 1 else (passes, "passes")))
-        self._matcher: Matcher = catalogue.module_of(options.protocol).set_up(self._run, prepared)
+        self._protocol = catalogue.module_of(options.protocol)
+        self._matcher: Matcher = self._protocol.set_up(self._run, prepared)
 
     @property
     def counts(self) -> list[int]:
@@ -76,6 +77,10 @@ class Matching:
         receipt = confirmation.combined(self._receipts)
         self._matcher.confirm(receipt)
         vouch(self._session, "result", receipt.hash)
+
+    def backend(self) -> str | None:
+        """The library that this party computes with, where there is a choice."""
+        return self._protocol.backend(self._run) if hasattr(self._protocol, "backend") else None
 
     def learned(self) -> dict[str, str]:
         """What each party has learned, in words for the report."""

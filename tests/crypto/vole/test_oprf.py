@@ -40,7 +40,7 @@ def test_q_is_t_xor_the_secret_map_of_p(sides, asked):
     matrix = gf2_product(linear.bch_generator(), secret)
     assert gf2_rank(matrix) == 64
     q = oprf.hold(holder, SLOT, corrections, CHALLENGE, oprf.respond((p, t), CHALLENGE))
-    assert np.array_equal(bits(q ^ t), gf2_product(bits(p[:, :1]), matrix))
+    assert np.array_equal(bits(q ^ t), gf2_product(bits(p[:, 1:]), matrix))
 
 
 def test_both_sides_agree_on_common_keys_and_on_no_others(sides, asked):
@@ -86,7 +86,7 @@ def test_a_response_must_be_whole_and_for_this_challenge_and_bucket(sides, asked
 
 def test_fresh_words_mask_the_response(sides, asked):
     p, other_p = asked[1][0], oprf.ask(sides[0], SLOT, ASKED, bytes(16))[1][0]
-    masks = p[-oprf.EXTRA_WORDS :, 0]
+    masks = p[-oprf.EXTRA_WORDS :, 1]
     assert not np.isin(masks, other_p).any()
     unmasked = p.copy()
     unmasked[-oprf.EXTRA_WORDS :] = 0
@@ -96,7 +96,7 @@ def test_fresh_words_mask_the_response(sides, asked):
 
 def test_the_same_table_is_hidden_differently_in_each_bucket(sides, asked):
     neighbours = [oprf.ask(sides[0], replace(SLOT, nonce=BUCKET + step), ASKED, SEED)[0] for step in (1, 2)]
-    codewords = planes.from_words(linear.apply(linear.byte_tables(linear.bch_generator()), asked[1][0][:, 0]))
+    codewords = planes.from_words(linear.apply(linear.byte_tables(linear.bch_generator()), asked[1][0][:, 1]))
     streams = np.stack([asked[0], *neighbours]) ^ codewords
     assert len(np.unique(streams)) == streams.size
 

@@ -4,7 +4,7 @@ from support.arrays import bits, random_words, read_only
 
 from blindalign.crypto import aes
 from blindalign.crypto.native import openssl
-from blindalign.crypto.vole import planes
+from blindalign.crypto.vole import key_streams, planes
 from blindalign.crypto.vole.ggm import COLUMNS, DEPTH, LEAVES
 
 SEEDS = read_only(random_words(COLUMNS, LEAVES, 2))
@@ -57,3 +57,19 @@ def test_arrays_of_the_wrong_shape_never_reach_the_kernel():
     for seeds, laid_out in ((SEEDS[1:], given), (SEEDS, given[:1]), (SEEDS, given[:, :, 1:])):
         with pytest.raises(ValueError, match="shapes"):
             planes.expand(seeds, 0, MIXER, DELTA, laid_out)
+
+
+@pytest.mark.parametrize("lines", [1, 2, 7])
+def test_the_extra_gives_the_same_planes(lines, monkeypatch):
+    if not key_streams.fast_name():
+        pytest.skip("the extra `fast` is not installed")
+    given = random_words(*planes.shape(512 * lines), seed=3)
+    expected = planes.expand(SEEDS, 1 << 40, MIXER, DELTA, given)
+    monkeypatch.setattr(openssl, "aes_context", None)
+    assert np.array_equal(planes.expand(SEEDS, 1 << 40, MIXER, DELTA, given, try_fast=True), expected)
+
+
+def test_the_extra_can_be_turned_off(monkeypatch):
+    monkeypatch.setenv("BLINDALIGN_FAST", "0")
+    with key_streams.cipher(try_fast=True) as (set_key, *_):
+        assert set_key is openssl.functions["EVP_EncryptInit_ex"]

@@ -1,6 +1,6 @@
 """Eight RSA or X25519 operations at once, through Intel's ipp-crypto: the extra `fast`.
 
-Only this module knows that library. It needs a CPU with AVX-512 IFMA; BLINDALIGN_FAST=0 turns it off.
+Those need a CPU with AVX-512 IFMA. Its AES, for `vole`, runs on any. BLINDALIGN_FAST=0 turns the extra off.
 """
 
 import ctypes
@@ -35,7 +35,7 @@ _LIBRARIES = [
 @cache
 def usable(algorithm: str, agrees_with_portable: Callable[[str], bool]) -> bool:
     """Whether the library is wanted, is installed, serves this CPU, and passes the caller's known-answer test."""
-    if os.environ.get("BLINDALIGN_FAST") == "0" or algorithm not in _ALGORITHMS or _library() is None:
+    if not _is_wanted() or algorithm not in _ALGORITHMS or _library() is None:
         return False
     if not _function("mbx_get_algo_info", ctypes.c_uint64, ctypes.c_int)(_ALGORITHMS[algorithm]):
         return False
@@ -43,6 +43,11 @@ def usable(algorithm: str, agrees_with_portable: Callable[[str], bool]) -> bool:
         return agrees_with_portable(algorithm)
     except Error:
         return False
+
+
+def aes_library() -> ctypes.CDLL | None:
+    """The part of ipp-crypto that has AES, if it is wanted and installed."""
+    return _load(("ipp-crypto", "libippcp.so")) if _is_wanted() else None
 
 
 def rsa_public(modulus: int, rows: np.ndarray) -> np.ndarray:
@@ -107,11 +112,20 @@ def _function(name: str, result: Any, *arguments: Any) -> Callable[..., int]:
     return ctypes.PYFUNCTYPE(result, *arguments)(_address(name))  # These return at once, so they keep the GIL.
 
 
+def _is_wanted() -> bool:
+    return os.environ.get("BLINDALIGN_FAST") != "0"
+
+
 @cache
 def _library() -> ctypes.CDLL | None:
-    """None if the extra is not installed, or the system lacks the libcrypto.so.3 that it links to."""
+    return _load(*_LIBRARIES)
+
+
+@cache
+def _load(*libraries: tuple[str, str]) -> ctypes.CDLL | None:
+    """The last of these. None if the extra is not installed, or the system lacks a libcrypto.so.3 that it needs."""
     try:
-        for package, name in _LIBRARIES:
+        for package, name in libraries:
             paths = {file.name: file for file in metadata.files(package) or []}
             library = ctypes.CDLL(str(paths[name].locate()))
     except (metadata.PackageNotFoundError, KeyError, OSError):

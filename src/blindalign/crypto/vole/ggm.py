@@ -11,7 +11,7 @@ import numpy as np
 from blindalign.crypto import aes
 from blindalign.crypto.derive import derive
 from blindalign.crypto.misconduct import Misconduct
-from blindalign.crypto.sha256 import digest_rows
+from blindalign.crypto.vole.transfers import hash_each
 
 COLUMNS, DEPTH = 128, 6
 LEAVES = 1 << DEPTH
@@ -57,19 +57,12 @@ def _side_sums(nodes: np.ndarray) -> np.ndarray:
 
 
 def _children(context: bytes, nodes: np.ndarray) -> np.ndarray:
-    return _expand(derive(context, "GGM level", nodes.shape[1], size=16), nodes, 2).reshape(COLUMNS, -1, 2)
+    return hash_each(derive(context, "GGM level", nodes.shape[1], size=16), nodes, 2).reshape(COLUMNS, -1, 2)
 
 
 def _leaves(context: bytes, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    words = _expand(derive(context, "GGM leaf", size=16), nodes, 3).reshape(COLUMNS, LEAVES, 6)
+    words = hash_each(derive(context, "GGM leaf", size=16), nodes, 3).reshape(COLUMNS, LEAVES, 6)
     return words[..., :2].copy(), words[..., 2:].copy()
-
-
-def _expand(label: bytes, nodes: np.ndarray, count: int) -> np.ndarray:
-    """`count` hashes of each node, each with an index of its own."""
-    repeated = np.repeat(nodes.reshape(-1, 2), count, axis=0)
-    rows = np.column_stack([np.arange(len(repeated), dtype=np.uint64), repeated])
-    return digest_rows(label, rows.view(np.uint8).reshape(-1), np.arange(len(rows) + 1) * 24)
 
 
 def _hash(tags: np.ndarray) -> np.ndarray:

@@ -19,7 +19,7 @@ from blindalign.crypto.vole import ggm, linear, planes
 EXTRA_WORDS = 64
 #: 64 hashes of P, then 64 of T.
 RESPONSE_SHAPE = (EXTRA_WORDS, 3)
-#: P and T, which the asker keeps until it has answered the challenge.
+#: P, in the second of each two words, and T, which the asker keeps until it has answered the challenge.
 Tables = tuple[np.ndarray, np.ndarray]
 
 
@@ -30,6 +30,13 @@ class Pair:
     context: bytes
     seeds: np.ndarray = field(repr=False)
     delta: np.ndarray = field(repr=False)
+    #: Whether to take the key streams from the extra `fast`, where it is installed.
+    try_fast: bool = field(default=False, repr=False)
+
+    def expand(self, nonce: int, given: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The given planes under this table's key streams, and the (m, 2) words of the table T or Q."""
+        sums, mixed = planes.expand(self.seeds, nonce, self.mixer, self.delta, given, self.try_fast)
+        return sums, planes.to_words(mixed)
 
     @cached_property
     def mixer(self) -> np.ndarray:
@@ -57,29 +64,31 @@ class Slot:
     def words(self) -> int:
         return -(-(okvs.table_size(self.bound) + EXTRA_WORDS) // planes.LINE_BITS) * planes.LINE_BITS
 
+    def rows(self, digests: np.ndarray) -> okvs.Rows:
+        """The second word of their `hashes` is H1."""
+        return okvs.Rows(self.key("vole rows"), digests, self.words - EXTRA_WORDS)
+
     def key(self, label: str) -> bytes:
         return derive(self.context, label, self.nonce, size=16)
 
 
 def ask(pair: Pair, slot: Slot, digests: np.ndarray, seed: bytes) -> tuple[np.ndarray, Tables, np.ndarray]:
     """The correction planes for the holder, the tables to keep, and F of the digests. `seed` serves one call."""
-    p = aes.stream(seed, 2 * slot.words).reshape(-1, 2)
-    p[:-EXTRA_WORDS] = okvs.encode(slot.key("vole rows"), digests, _h1(slot, digests), p[:-EXTRA_WORDS])
-    codewords = linear.apply(linear.bch_tables(), p[:, 0])
-    corrections, t = planes.expand(pair.seeds, slot.nonce, pair.mixer, pair.delta, planes.from_words(codewords))
-    t = planes.to_words(t)
-    return corrections, (p, t), _h2(slot, digests, okvs.decode(slot.key("vole rows"), digests, t[:-EXTRA_WORDS]))
+    rows, p = slot.rows(digests), aes.stream(seed, 2 * slot.words).reshape(-1, 2)
+    p[:-EXTRA_WORDS] = rows.encode(rows.hashes, p[:-EXTRA_WORDS])
+    corrections, t = pair.expand(slot.nonce, planes.from_words(linear.apply(linear.bch_tables(), p[:, 1])))
+    return corrections, (p, t), _h2(slot, digests, rows.decode(t[:-EXTRA_WORDS]))
 
 
 def respond(tables: Tables, challenge: bytes) -> np.ndarray:
     """Only one challenge may be answered for these tables: a second answer would unmask sums of P."""
     p, t = tables
-    return np.column_stack([_check_hash(challenge, p)[:, 0], _check_hash(challenge, t)])
+    return np.column_stack([_check_hash(challenge, p)[:, 1], _check_hash(challenge, t)])
 
 
 def hold(pair: Pair, slot: Slot, corrections: np.ndarray, challenge: bytes, response: np.ndarray) -> np.ndarray:
     """The holder's table Q, if the asker's planes were codewords. Other planes would let it recover delta."""
-    q = planes.to_words(planes.expand(pair.seeds, slot.nonce, pair.mixer, pair.delta, corrections)[1])
+    q = pair.expand(slot.nonce, corrections)[1]
     expected = response[:, 1:] ^ linear.apply(pair.secret_map, response[:, 0])
     if not hmac.compare_digest(_check_hash(challenge, q).tobytes(), expected.tobytes()):
         raise Misconduct("failed the consistency check")
@@ -88,8 +97,10 @@ def hold(pair: Pair, slot: Slot, corrections: np.ndarray, challenge: bytes, resp
 
 def holder_values(pair: Pair, slot: Slot, digests: np.ndarray, q: np.ndarray) -> np.ndarray:
     """F of the holder's digests."""
-    decoded = okvs.decode(slot.key("vole rows"), digests, q[:-EXTRA_WORDS])
-    return _h2(slot, digests, decoded ^ linear.apply(pair.secret_map, _h1(slot, digests)[:, 0]))
+    rows = slot.rows(digests)
+    decoded = rows.decode(q[:-EXTRA_WORDS])
+    decoded ^= linear.apply(pair.secret_map, rows.hashes[:, 1])
+    return _h2(slot, digests, decoded)
 
 
 def _check_hash(challenge: bytes, table: np.ndarray) -> np.ndarray:
@@ -97,12 +108,9 @@ def _check_hash(challenge: bytes, table: np.ndarray) -> np.ndarray:
     return table[-EXTRA_WORDS:] ^ linear.select_sums(selectors, table[:-EXTRA_WORDS])
 
 
-def _h1(slot: Slot, digests: np.ndarray) -> np.ndarray:
-    """Only the first word counts."""
-    return aes.encrypt(slot.key("vole H1"), digests)
-
-
 def _h2(slot: Slot, digests: np.ndarray, decoded: np.ndarray) -> np.ndarray:
+    """H2(x, z) = AES(AES(z) XOR x) XOR AES(z), under the table's public key. This overwrites `decoded`."""
     key = slot.key("vole H2")
     inner = aes.encrypt(key, decoded)
-    return aes.encrypt(key, inner ^ digests) ^ inner
+    inner ^= aes.encrypt(key, np.bitwise_xor(inner, digests, out=decoded))
+    return inner

@@ -4,13 +4,15 @@ Plane j holds bit j of each of m 128-bit words. Planes are cut into cache lines 
 (2 halves, m / 512 lines, 64 planes, 8 words), so that transposing is local.
 """
 
-from typing import Any
+import math
 
 import numpy as np
 
 from blindalign.crypto import aes
 from blindalign.crypto.native import openssl
+from blindalign.crypto.vole import key_streams
 from blindalign.crypto.vole.ggm import COLUMNS, DEPTH, LEAVES
+from blindalign.crypto.vole.key_streams import Cipher, encrypt_under
 from blindalign.kernels import kernel, step
 from blindalign.kernels.simd import load8, store
 
@@ -20,10 +22,12 @@ _U = np.uint64
 
 
 def shape(words: int) -> tuple[int, int, int, int]:
+    """Of the planes of this many words, which must fill whole lines."""
     return 2, words // LINE_BITS, 64, 8
 
 
 def from_words(words: np.ndarray) -> np.ndarray:
+    """The planes of (m, 2) words."""
     planes = _aligned(shape(len(words)))
     planes.reshape(2, -1)[:] = words.T
     _transpose(planes.reshape(-1))
@@ -31,15 +35,15 @@ def from_words(words: np.ndarray) -> np.ndarray:
 
 
 def to_words(planes: np.ndarray) -> np.ndarray:
-    """Overwrites `planes`."""
+    """The (m, 2) words of the planes, which this overwrites."""
     _transpose(planes.reshape(-1))
     return np.stack(list(planes.reshape(2, -1)), axis=1)
 
 
 def expand(
-    seeds: np.ndarray, bucket: int, mixer: np.ndarray, delta: np.ndarray, planes: np.ndarray
+    seeds: np.ndarray, nonce: int, mixer: np.ndarray, delta: np.ndarray, planes: np.ndarray, try_fast: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
-    """With r[j][x] the key stream of seeds[j, x] for this bucket, returns two sets of planes:
+    """With r[j][x] the key stream of seeds[j, x] for this nonce, returns two sets of planes:
 
     sums[j]  = planes[j] XOR every r[j][x]
     mixed[i] = XOR of v[j][b] wherever mixer[j, i] has bit b, where
@@ -50,20 +54,19 @@ def expand(
         raise ValueError("wrong shapes")
     sums, mixed = _aligned(planes.shape), _aligned(planes.shape)
     sums[:], mixed[:] = planes, 0
-    counters, written = aes.counter_blocks(8 * lines, bucket), np.zeros(1, np.int32)
+    counters, written = aes.counter_blocks(8 * lines, nonce), np.zeros(1, np.int32)
     # An odd number of lines a row keeps the rows in different sets of the cache.
     streams, parts = _aligned((13, 8 * (lines | 1))), _aligned((_BATCH * DEPTH, 8 * (lines | 1)))
     tables = _aligned((_BATCH, LEAVES, 8))
-    calls = openssl.functions["EVP_EncryptInit_ex"], openssl.functions["EVP_EncryptUpdate"]
-    with openssl.aes_context() as context:
+    with key_streams.cipher(try_fast) as cipher:
         scratch = written, streams, parts, tables
-        openssl.require(_expand(*calls, context, seeds, counters, mixer, delta, *scratch, sums, mixed))
+        openssl.require(_expand(cipher, seeds, counters, mixer, delta, *scratch, sums, mixed))
     return sums, mixed
 
 
 def _aligned(dimensions: tuple[int, ...]) -> np.ndarray:
     """Empty words that start on a cache line."""
-    size = int(np.prod(dimensions))
+    size = math.prod(dimensions)
     room = np.empty(size + 8, _U)
     skip = -room.ctypes.data % 64 // 8
     return room[skip : skip + size].reshape(dimensions)
@@ -71,7 +74,7 @@ def _aligned(dimensions: tuple[int, ...]) -> np.ndarray:
 
 @kernel
 def _transpose(words: np.ndarray) -> None:
-    """In each block of 64 lines, transpose the 64 by 64 bits of each of the 8 lanes."""
+    """In each block of 64 lines, transpose the 64 by 64 bits of each of a line's 8 words."""
     for block in range(0, len(words), 512):
         width, mask = 32, _U(0xFFFFFFFF)
         while width:
@@ -100,9 +103,7 @@ def _fold(streams: np.ndarray, source: int, target: int, parts: np.ndarray, part
 
 @kernel
 def _expand(
-    set_key: Any,
-    encrypt: Any,
-    context: int,
+    cipher: Cipher,
     seeds: np.ndarray,
     counters: np.ndarray,
     mixer: np.ndarray,
@@ -115,14 +116,12 @@ def _expand(
     mixed: np.ndarray,
 ) -> int:
     """The leaves are folded as a tree of three levels, four at a time: `streams` has four rows a level and the root."""
-    ok, lines, row, size = 1, sums.shape[1], streams.shape[1], 8 * len(counters)
+    ok, lines, row = 1, sums.shape[1], streams.shape[1]
     for first in range(0, COLUMNS, _BATCH):
         for k in range(_BATCH):
             for leaf in range(LEAVES):
-                ok &= set_key(context, 0, 0, seeds.ctypes.data + _U(16 * (LEAVES * (first + k) + leaf)), 0)
-                out = streams.ctypes.data + _U(8 * row * (leaf % 4))
-                ok &= encrypt(context, out, written.ctypes.data, counters.ctypes.data, size)
-                ok &= written[0] == size
+                key = seeds.ctypes.data + _U(16 * (LEAVES * (first + k) + leaf))
+                ok &= encrypt_under(cipher, key, counters, streams.ctypes.data + _U(8 * row * (leaf % 4)), written)
                 level, node = 0, leaf
                 while node % 4 == 3:
                     node //= 4

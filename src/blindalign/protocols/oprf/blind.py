@@ -26,6 +26,8 @@ CHUNK = 2048
 
 
 class Asker:
+    """The asker's end with one holder."""
+
     def __init__(self, run: Run, holder: str) -> None:
         self._holder, self._blinder_for = holder, schemes.meet(run, holder)
         self.width: int | None = buckets_at_once(run.engine)

@@ -1,8 +1,9 @@
 """The messages of the `vole` OPRF. The asker learns F of its own digests; the holder can compute F of any.
 
 Once:
-    asker -> holder   the offer of 768 base OTs
-    holder -> asker   its choices, which hide delta
+    holder -> asker   the offer of 128 base OTs
+    asker -> holder   its choices
+    holder -> asker   their extension to 768 OTs the other way, whose choices hide delta
     asker -> holder   128 GGM trees' masked sums, and their check
 In each pass, for each of the asker's groups:
     asker -> holder   the correction planes
@@ -15,27 +16,35 @@ from collections.abc import Callable
 import numpy as np
 
 from blindalign.crypto import aes
-from blindalign.crypto.vole import base_ot, ggm, oprf, planes
+from blindalign.crypto.vole import base_ot, ggm, oprf, planes, transfers
 from blindalign.engines import Ref
 from blindalign.keysets.buckets import Bucket
 from blindalign.protocols.context import Filled, Pass, Run, blaming
 from blindalign.protocols.steps.nesting import PerGroup, Task, bucket_values
 
 _CHALLENGE_BYTES = 16
+#: From this many keys in all passes, it pays to look for the extra `fast`.
+_LARGE = 200_000
 
 
 class Asker:
+    """The asker's end with one holder."""
+
     width: int | None = None
 
     def __init__(self, run: Run, holder: str) -> None:
         channel, context, seed = run.channel(holder), run.public_key("vole", run.me, holder), run.seed("OT", holder)
-        channel.send("OT offer", base_ot.offer(seed))
-        chosen = channel.receive("OT choices", ggm.COLUMNS * ggm.DEPTH * base_ot.POINT_BYTES).tobytes()
-        keys = run.engine.submit(blaming, holder, base_ot.sender_keys, seed, context, chosen)
-        seeds, trees = run.engine.run(ggm.grow, run.seed("trees", holder), context, keys)
+        secret = transfers.random_bits(run.seed("OT secret", holder), transfers.BASE_TRANSFERS)
+        offered = channel.receive("OT offer", base_ot.POINT_BYTES).tobytes()
+        chosen = blaming(holder, base_ot.choose, seed, offered, secret)
+        channel.send("OT choices", chosen)
+        base_keys = base_ot.receiver_keys(seed, context, offered, chosen)
+        extension = channel.receive_array("OT extension", transfers.message_words(ggm.COLUMNS * ggm.DEPTH))
+        keys = blaming(holder, transfers.offer, context, secret, base_keys, extension)
+        seeds, trees = ggm.grow(run.seed("trees", holder), context, keys)
         channel.send("trees", trees)
         self._holder = holder
-        self._pair = run.engine.put(oprf.Pair(context, seeds, np.zeros(ggm.COLUMNS, np.uint8)))
+        self._pair = run.engine.put(oprf.Pair(context, seeds, np.zeros(ggm.COLUMNS, np.uint8), is_large(run)))
 
     def begin(self, pass_: Pass, filled: Filled) -> Callable[[int], Ref[np.ndarray]]:
         engine, holder, span = pass_.engine, self._holder, pass_.span(pass_.me)
@@ -55,18 +64,20 @@ class Asker:
 
 
 class Holder:
+    """The holder's end with one asker."""
+
     width: int | None = None
 
     def __init__(self, run: Run, asker: str) -> None:
-        channel, context, seed = run.channel(asker), run.public_key("vole", asker, run.me), run.seed("OT choice", asker)
+        channel, context, seed = run.channel(asker), run.public_key("vole", asker, run.me), run.seed("OT offer", asker)
+        channel.send("OT offer", base_ot.offer(seed))
         delta = aes.stream(run.seed("delta", asker), ggm.COLUMNS // 8).view(np.uint8) % np.uint8(ggm.LEAVES)
-        offered = channel.receive("OT offer", base_ot.POINT_BYTES).tobytes()
-        chosen = run.engine.run(blaming, asker, base_ot.choose, seed, offered, ggm.choices(delta))
-        channel.send("OT choices", chosen)
-        keys = run.engine.submit(base_ot.receiver_keys, seed, context, offered, chosen)
-        trees = channel.receive_array("trees", ggm.MESSAGE_WORDS)
-        seeds = run.engine.run(blaming, asker, ggm.puncture, context, delta, keys, trees)
-        self._asker, self._pair = asker, run.engine.put(oprf.Pair(context, seeds, delta))
+        chosen = channel.receive("OT choices", transfers.BASE_TRANSFERS * base_ot.POINT_BYTES).tobytes()
+        base_keys = blaming(asker, base_ot.sender_keys, seed, context, chosen)
+        keys, extension = transfers.choose(run.seed("OT masks", asker), context, base_keys, ggm.choices(delta))
+        channel.send("OT extension", extension)
+        seeds = blaming(asker, ggm.puncture, context, delta, keys, channel.receive_array("trees", ggm.MESSAGE_WORDS))
+        self._asker, self._pair = asker, run.engine.put(oprf.Pair(context, seeds, delta, is_large(run)))
 
     def begin(self, pass_: Pass, filled: Filled) -> Callable[[int], Task]:
         asker, span = self._asker, pass_.span(self._asker)
@@ -83,6 +94,11 @@ class Holder:
 
         answered = PerGroup(span, answer)
         return lambda index: (_hold, self._pair, filled.buckets[index], *answered(index))
+
+
+def is_large(run: Run) -> bool:
+    """Whether the run should take its key streams from the extra `fast`, if that is there."""
+    return run.passes * max(run.sizes.values()) >= _LARGE
 
 
 def _slot(pass_: Pass, asker: str, holder: str, group: int) -> oprf.Slot:

@@ -111,11 +111,11 @@ def _garble(
     for key in share_keys:
         values = values ^ aes.encrypt(key, group.digests)
     noise = aes.stream(seed, 2 * okvs.table_size(len(values))).reshape(-1, 2)
-    return first_bytes(okvs.encode(rows_key, group.digests, values, noise), width)
+    return first_bytes(okvs.Rows(rows_key, group.digests, len(noise)).encode(values, noise), width)
 
 
 def _unmask(bucket: Bucket, values: np.ndarray, rows_key: bytes, table: np.ndarray, width: int) -> list[np.ndarray]:
-    return [okvs.decode(rows_key, bucket.digests, from_first_bytes(table, width)) ^ values]
+    return [okvs.Rows(rows_key, bucket.digests, len(table) // width).decode(from_first_bytes(table, width)) ^ values]
 
 
 def _cancel(bucket: Bucket, shares: list[np.ndarray], width: int) -> tuple[Matches, Receipt]:
