@@ -1,41 +1,34 @@
-"""A fitted linear or logistic model, in its table's own units, and its file: versioned JSON."""
+"""A fitted model, in its table's own units."""
 
+import math
 import os
-from collections import Counter
 from collections.abc import Sequence
-from typing import Literal, Self
+from typing import Any, Self
 
 import msgspec
 import numpy as np
+from msgspec import UNSET, UnsetType
 
 from blindalign.errors import InputError
-from blindalign.tables.headers import fold
+from blindalign.training.columns.cells import Cells
+from blindalign.training.columns.encoder import Bins, Column, Encoder, Number
+from blindalign.training.columns.names import DEFAULT_CLASSES, MOST_FEATURES, Classes
+from blindalign.training.models import KINDS, Kind, files
 
-Kind = Literal["logistic", "linear"]
-Classes = tuple[str, str]
-
-FORMAT = "blindalign model"
-VERSION = 1
-DEFAULT_CLASSES = ("0", "1")
-MOST_FEATURES = 20_000
-LONGEST_NAME = 256
-_LONGEST_FILE = 64 << 20
-
-
-class _Heading(msgspec.Struct):
-    format: str
-    version: int
+#: Version 1 has plain columns of numbers as its features. Version 2 adds `columns`, which an older program would ignore.
+_VERSIONS = (1, 2)
 
 
 class Model(msgspec.Struct, frozen=True, kw_only=True):
     """A row's score is `intercept` plus the sum of `coef` times its `features`.
 
-    That is a linear model's prediction, and a logistic model's log-odds of the second of its `classes`.
+    That is a linear model's prediction, and otherwise the log-odds of the second of its `classes`.
     """
 
-    format: str = FORMAT
-    version: int = VERSION
-    model: Kind
+    format: str = files.FORMAT
+    version: int = 1
+    #: The name of its kind.
+    model: str
     features: list[str]
     coef: list[float]
     intercept: float
@@ -43,70 +36,82 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
     #: How the run that made it ended.
     rounds: int | None = None
     converged: bool | None = None
+    #: In version 1, what an empty cell of each feature counts as. Without them, an empty cell cannot be scored.
+    means: list[float] | UnsetType = UNSET
+    #: In version 2, how the table's columns become the features.
+    columns: list[Column] | UnsetType = UNSET
 
     def __post_init__(self) -> None:
-        if not 0 < len(self.features) <= MOST_FEATURES:
+        if self.model not in KINDS:
+            raise InputError(f"The model must be one of: {', '.join(KINDS)}.")
+        if (self.columns is UNSET) != (self.version == 1):
+            raise InputError("A model of version 2 has columns, and one of version 1 has none.")
+        if len(self.features) > MOST_FEATURES or (self.version == 1 and not self.features):
             raise InputError(f"A model needs 1 to {MOST_FEATURES:,} features.")
-        if len(self.coef) != len(self.features):
-            counts = f"{len(self.features)} features but {len(self.coef)} numbers in coef"
-            raise InputError(f"The model has the wrong shape: {counts}.")
-        if len(set(self.features)) < len(self.features):
+        for name, numbers in (("coef", self.coef), ("means", self.means)):
+            if numbers is not UNSET and len(numbers) != len(self.features):
+                counts = f"{len(self.features)} features but {len(numbers)} numbers in {name}"
+                raise InputError(f"The model has the wrong shape: {counts}.")
+        columns = self.encoder.columns
+        if len({column.name for column in columns}) < len(columns):
             raise InputError("The model names a feature twice.")
+        binned = [isinstance(column, Bins) for column in columns]
+        if self.encoder.features != list(self.features) or binned != [self.kind.binned] * len(columns):
+            raise InputError("The model's features are not those that its kind and its columns give.")
         if not np.isfinite([*self.coef, self.intercept]).all():
             raise InputError("The model holds a number that is not finite.")
 
     @classmethod
+    def of(
+        cls,
+        kind: str,
+        encoder: Encoder,
+        coef: Sequence[float] | np.ndarray,
+        intercept: float,
+        classes: Classes | None = None,
+        rounds: int | None = None,
+        converged: bool | None = None,
+    ) -> Self:
+        """The model with these weights for the encoder's features, in the oldest version that can hold it."""
+        encoding: dict[str, Any] = {"version": 2, "columns": encoder.columns}
+        if encoder.columns and encoder.is_plain:
+            encoding = {"means": [column.mean for column in encoder.columns if isinstance(column, Number)]}
+        return cls(
+            model=kind,
+            features=encoder.features,
+            coef=[float(weight) for weight in coef],
+            intercept=float(intercept),
+            classes=(classes or DEFAULT_CLASSES) if KINDS[kind].has_classes else None,
+            rounds=rounds,
+            converged=converged,
+            **encoding,
+        )
+
+    @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        try:
-            with open(path, "rb") as file:
-                data = file.read(_LONGEST_FILE).removeprefix(b"\xef\xbb\xbf")
-            heading = msgspec.json.decode(data, type=_Heading)
-            if (heading.format, heading.version) == (FORMAT, VERSION):
-                return msgspec.json.decode(data, type=cls)
-            cause = f"It is not a {FORMAT} of version {VERSION}. If a newer blindalign wrote it, upgrade."
-        except OSError as error:
-            cause = f"{error.strerror}."
-        except (msgspec.ValidationError, InputError) as error:
-            cause = f"{str(error).rstrip('.')}. Use a file that `blindalign train` wrote."
-        except (ValueError, RecursionError, msgspec.DecodeError):
-            cause = "It is not JSON with finite numbers. Use a file that `blindalign train` wrote."
-        raise InputError(f"Cannot use the model {path}: {cause}")
+        """Read a model's JSON file."""
+        return files.load(path, cls, files.FORMAT, _VERSIONS)
 
     def to_json(self) -> bytes:
-        return msgspec.json.format(msgspec.json.encode(self), indent=2) + b"\n"
+        return files.to_json(self)
 
-    def weights(self, features: Sequence[str]) -> np.ndarray:
-        """The coefficients of these features, which must be the model's in any order, and then the intercept."""
-        if differences := compare(self.features, "the base model", features, "the table"):
-            raise InputError(f"The base model has the wrong shape: {differences}.")
-        return np.append(np.array(self.coef)[places(features, self.features)], self.intercept)
+    @property
+    def kind(self) -> Kind:
+        return KINDS[self.model]
 
+    @property
+    def encoder(self) -> Encoder:
+        if self.columns is not UNSET:
+            return Encoder(self.columns)
+        means = [math.nan] * len(self.features) if self.means is UNSET else self.means
+        return Encoder([Number(name, mean) for name, mean in zip(self.features, means, strict=True)])
 
-def probability(scores: np.ndarray) -> np.ndarray:
-    """The logistic function, without overflow."""
-    return np.exp(-np.logaddexp(0, -scores))
+    def scores(self, cells: Cells) -> np.ndarray:
+        """Each row's score. It is not finite where a value is too large, or is empty and the model has no mean."""
+        is_ready = self.columns is UNSET and list(cells.names) == self.features and not np.isnan(cells.values).any()
+        with np.errstate(all="ignore"):
+            return (cells.values if is_ready else self.encoder.encode(cells)) @ np.array(self.coef) + self.intercept
 
-
-def compare(ours: Sequence[str], we: str, theirs: Sequence[str], they: str) -> str:
-    """Which features only one side has, in words. Empty if none."""
-    clauses = []
-    for names, owner, others in ((ours, we, theirs), (theirs, they, ours)):
-        known = set(_identities(others))
-        only = [repr(name) for name, identity in zip(names, _identities(names), strict=True) if identity not in known]
-        if only:
-            more = f" and {len(only) - 10:,} more" if len(only) > 10 else ""
-            clauses.append(f"only {owner} has {', '.join(only[:10])}{more}")
-    return "; ".join(clauses)
-
-
-def places(wanted: Sequence[str], among: Sequence[str]) -> list[int]:
-    """Where each feature is in another list, in which `compare` finds no difference."""
-    index = {identity: place for place, identity in enumerate(_identities(among))}
-    return [index[identity] for identity in _identities(wanted)]
-
-
-def _identities(names: Sequence[str]) -> list[tuple[str, ...]]:
-    """Letter case and outer spaces do not count, unless they are all that tells two names apart."""
-    folded = [fold(name) for name in names]
-    counts = Counter(folded)
-    return [(key,) if counts[key] == 1 else (key, name) for name, key in zip(names, folded, strict=True)]
+    def describe(self) -> list[dict[str, Any]]:
+        """Each feature's weight or, for a scorecard, each column's information value and bins: a report's `columns`."""
+        return self.kind.rules.describe(self)

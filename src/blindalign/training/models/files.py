@@ -1,0 +1,58 @@
+"""Models as files: JSON that begins with its format and version, so that an older program refuses a newer file."""
+
+import os
+from collections.abc import Collection
+from typing import TypeVar
+
+import msgspec
+
+from blindalign.errors import InputError
+
+FORMAT = "blindalign model"
+#: One party's part of a model that was trained across different columns.
+HALF_FORMAT = "blindalign model half"
+_LONGEST_FILE = 64 << 20
+#: For a file of one format where the other is wanted.
+_MISTAKEN = {
+    HALF_FORMAT: (
+        "It is one party's half of a model that was trained across different columns.",
+        "Score rows together with the other party, with `blindalign score`.",
+    ),
+    FORMAT: ("It is a whole model, not one party's half.", "Apply it here, with `blindalign train predict`."),
+}
+
+Stored = TypeVar("Stored", bound=msgspec.Struct)
+
+
+class _Heading(msgspec.Struct):
+    format: str
+    version: int
+
+
+def load(path: str | os.PathLike[str], stored: type[Stored], format: str, versions: Collection[int]) -> Stored:
+    """Read a file of this format as the struct `stored`, which raises ValueError or InputError if it is unsound."""
+    cure = "Use a file that `blindalign train` wrote."
+    try:
+        with open(path, "rb") as file:
+            data = file.read(_LONGEST_FILE).removeprefix(b"\xef\xbb\xbf")
+        heading = msgspec.json.decode(data, type=_Heading)
+        if heading.format != format:
+            cause, cure = _MISTAKEN.get(heading.format, (f"It is not a {format}.", cure))
+        elif heading.version not in versions:
+            cause = f"Its version, {heading.version}, is not one that this program reads."
+            cure = "If a newer blindalign wrote it, upgrade."
+        else:
+            return msgspec.json.decode(data, type=stored)
+    except OSError as error:
+        cause, cure = f"{error.strerror}.", ""
+    except msgspec.ValidationError as error:
+        cause = f"{error}."
+    except InputError as error:
+        cause = error.cause
+    except (ValueError, RecursionError, msgspec.DecodeError):
+        cause = "It is not JSON with finite numbers."
+    raise InputError(f"Cannot use the model {path}: {cause}", cure)
+
+
+def to_json(stored: msgspec.Struct) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(stored), indent=2) + b"\n"
