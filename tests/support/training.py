@@ -11,7 +11,7 @@ from support.network import LIMIT, in_thread
 from blindalign import Error, Progress, training
 from blindalign.party.participant import Participant
 from blindalign.reports.files import Recording
-from blindalign.training.by_row.parties import Run
+from blindalign.training.by_row import parties
 
 GUESTS = ["north", "south", "west"]
 
@@ -61,7 +61,7 @@ def exit_codes(results):
     return [getattr(result, "exit_code", 0) for result in results]
 
 
-def in_memory(tables, tap=None, kind="logistic"):
+def in_memory(tables, tap=None, kind="logistic", each=None, **lead):
     """What each party returned or raised, by name. The coordinator is `hub`."""
 
     def run(session, **options):
@@ -71,10 +71,10 @@ def in_memory(tables, tap=None, kind="logistic"):
         return Participant(lobby, options, Progress(), Recording({}, Progress()))
 
     def follow(table, session):
-        with run(session, label="y") as party:
-            return Run(party).follow_regression(table)
+        with run(session, label="y", **(each or {})) as party:
+            return parties.follow(party, table)
 
-    roles = {"hub": lambda session: Run(run(session, model=kind)).lead_regression()}
+    roles = {"hub": lambda session: parties.lead(run(session, model=kind, **lead))}
     roles |= {name: partial(follow, table) for name, table in zip(GUESTS, tables, strict=False)}
     return run_together(roles, dict.fromkeys(roles), tap=tap)
 

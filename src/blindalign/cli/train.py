@@ -5,10 +5,8 @@ from typing import Any
 
 import click
 
-from blindalign import training
 from blindalign.cli.commands import INVITE, TABLE, argument, command, flags
 from blindalign.cli.invites import open_centre
-from blindalign.options.tables import OutputKeywords, ReadKeywords
 from blindalign.reports import Report
 from blindalign.reports.amounts import counted, duration, size
 from blindalign.training import api
@@ -44,14 +42,13 @@ def join(**options: Any) -> str:
 @command(
     argument("model", "M.json"),
     TABLE,
-    flags(OutputKeywords, without=["unmatched"]),
-    flags(ReadKeywords),
+    flags(api.predict),
     needs=lambda _: {"out": "Say where the predictions go with --out FILE."},
     examples=["train predict model.json applicants.csv --out scored.csv"],
 )
 def predict(**options: Any) -> str:
     """Apply a model to a table, here and without a network."""
-    return f"Wrote {counted(len(training.predict(**options)), 'row')} to {options['out']}."
+    return f"Wrote {counted(len(api.predict(**options)), 'row')} to {options['out']}."
 
 
 train = click.Group("train", [coordinate, join, predict], help="Train one model together, without sharing rows.")

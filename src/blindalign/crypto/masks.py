@@ -4,12 +4,16 @@ For each pair of guests, the earlier adds a mask and the later subtracts it. A m
 the pair's key, the run, the number of the sum and the hash of all that the coordinator has announced. A coordinator
 that shows two guests different models therefore gets masks that do not cancel.
 
-Narrow numbers, for parameters, are modulo 2^64. Wide ones, for statistics and losses, are modulo 2^256.
+Words, for counts, and narrow numbers, for parameters, are modulo 2^64. Wide ones, for statistics and losses, are modulo
+2^256.
 """
 
 import hashlib
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
+from functools import cache
+from statistics import NormalDist
 
 import numpy as np
 
@@ -23,7 +27,7 @@ WIDE_BYTES = 32
 CHUNK = 1 << 18
 #: Words masked at a time, so that the values and the mask stay in the cache.
 _TILE = 1 << 15
-_WIDE_MODULUS = 1 << 8 * WIDE_BYTES
+WIDE_MODULUS = 1 << 8 * WIDE_BYTES
 
 
 def narrow_limit(parties: int) -> float:
@@ -32,7 +36,8 @@ def narrow_limit(parties: int) -> float:
 
 
 def wide_limit(parties: int) -> Fraction:
-    return (_WIDE_MODULUS // 2 // parties - 1) * WIDE_STEP
+    """The same for wide numbers."""
+    return (WIDE_MODULUS // 2 // parties - 1) * WIDE_STEP
 
 
 def fits_narrow(values: np.ndarray, parties: int) -> bool:
@@ -59,14 +64,32 @@ class Masks:
         self._heard.update(view.nbytes.to_bytes(8, "big"))
         self._heard.update(view)
 
+    @property
+    def heard(self) -> bytes:
+        """The hash of all that has been observed."""
+        return self._heard.digest()
+
+    def words(self, values: np.ndarray) -> np.ndarray:
+        """Flat whole numbers, masked, as uint64."""
+        masked = values.astype(np.uint64)
+        for key, adds in self._next_keys():
+            (np.add if adds else np.subtract)(masked, aes.stream(key, len(masked)), out=masked)
+        return masked
+
     def narrow(self, values: np.ndarray, weight: float) -> Iterator[np.ndarray]:
-        """The flat float64 `weight * values`, masked, as uint64 chunks. They must pass `fits_narrow`."""
-        keys = self._next_keys()
+        """The flat float64 `weight * values`, masked, as uint64 chunks. They must pass `fits_narrow`.
+
+        Secret noise of about one step hides how each was rounded. Otherwise a value that all guests share, such as a
+        frozen layer's, would show their weights in the sum's last bit.
+        """
+        keys, secret = self._next_keys(), os.urandom(16)
         for start in range(0, len(values), CHUNK):
             chunk = np.empty(min(CHUNK, len(values) - start), np.uint64)
             for offset in range(0, len(chunk), _TILE):
                 tile, first = chunk[offset : offset + _TILE], start + offset
                 scaled = values[first : first + len(tile)] * (weight / NARROW_STEP)
+                draws = aes.stream(secret, -(-len(tile) // 4), first // _TILE).view(np.uint16)
+                scaled += _normal_quantiles().take(draws[: len(tile)], mode="wrap")
                 np.rint(scaled, out=tile.view(np.int64), casting="unsafe")
                 for key, adds in keys:
                     (np.add if adds else np.subtract)(tile, aes.stream(key, len(tile), first // _TILE), out=tile)
@@ -74,15 +97,18 @@ class Masks:
 
     def wide(self, values: Sequence[Fraction]) -> bytes:
         """The values, masked, in WIDE_BYTES each. Their sizes must be below `wide_limit`."""
-        numbers = [round(value / WIDE_STEP) for value in values]
+        return self.integers([round(value / WIDE_STEP) for value in values])
+
+    def integers(self, numbers: Sequence[int]) -> bytes:
+        """Whole numbers modulo 2^256, masked, in WIDE_BYTES each."""
         for key, adds in self._next_keys():
             masks = _integers(aes.stream(key, len(numbers) * WIDE_BYTES // 8).tobytes())
             numbers = [number + (mask if adds else -mask) for number, mask in zip(numbers, masks, strict=True)]
-        return b"".join((number % _WIDE_MODULUS).to_bytes(WIDE_BYTES, "little") for number in numbers)
+        return b"".join((number % WIDE_MODULUS).to_bytes(WIDE_BYTES, "little") for number in numbers)
 
     def _next_keys(self) -> list[tuple[bytes, bool]]:
         self._sums += 1
-        context = (self._transcript, self._sums, self._heard.digest())
+        context = (self._transcript, self._sums, self.heard)
         return [(derive(key, "training mask", *context, size=16), adds) for key, adds in self._pairs]
 
 
@@ -95,9 +121,21 @@ def narrow_sum(uploads: Iterable[np.ndarray], out: np.ndarray) -> None:
 
 
 def wide_sum(uploads: Iterable[bytes]) -> list[Fraction]:
-    half = _WIDE_MODULUS // 2
-    columns = zip(*map(_integers, uploads), strict=True)
-    return [((sum(column) + half) % _WIDE_MODULUS - half) * WIDE_STEP for column in columns]
+    """The sums that every guest's `wide` hides."""
+    half = WIDE_MODULUS // 2
+    return [((total + half) % WIDE_MODULUS - half) * WIDE_STEP for total in integer_sum(uploads)]
+
+
+def integer_sum(uploads: Iterable[bytes]) -> list[int]:
+    """The sums that every guest's `integers` hides."""
+    return [sum(column) % WIDE_MODULUS for column in zip(*map(_integers, uploads), strict=True)]
+
+
+@cache
+def _normal_quantiles() -> np.ndarray:
+    """Turns 16 random bits into a normal deviate. Drawing from this is several times as fast as any sampler."""
+    upper = np.array(list(map(NormalDist().inv_cdf, (0.5 + (np.arange(2**15) + 0.5) / 2**16).tolist())))
+    return np.concatenate([upper, -upper])
 
 
 def _integers(data: bytes) -> list[int]:

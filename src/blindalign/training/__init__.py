@@ -7,21 +7,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from blindalign.training.api import Coordinator, join, join_with
+    from blindalign.training.api import Coordinator, join, join_with, predict
     from blindalign.training.by_row.learners import Learner
-    from blindalign.training.by_row.parties import Result
+    from blindalign.training.result import Result
     from blindalign.training.columns.pooling import Scaling
     from blindalign.training.models.model import Model
-    from blindalign.training.prediction import predict
 
 __all__ = ["Coordinator", "Learner", "Model", "Result", "Scaling", "join", "join_with", "predict"]
 _HOMES = {
-    **dict.fromkeys(("Coordinator", "join", "join_with"), "api"),
+    **dict.fromkeys(("Coordinator", "join", "join_with", "predict"), "api"),
     "Learner": "by_row.learners",
-    "Result": "by_row.parties",
+    "Result": "result",
     "Scaling": "columns.pooling",
     "Model": "models.model",
-    "predict": "prediction",
 }
 
 

@@ -3,17 +3,20 @@
 import math
 import numbers
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
-from blindalign.errors import InputError, spell
-from blindalign.options.declaring import documented
+from blindalign.errors import InputError
+from blindalign.options import checks
+from blindalign.options.declaring import Option, documented
 from blindalign.options.network import Address, ListeningKeywords, WaitingKeywords
 from blindalign.options.resources import EngineKeywords, ThreadKeywords
-from blindalign.options.tables import ReadKeywords, ReportKeywords
-from blindalign.party.roles import Centre, visiting
+from blindalign.options.tables import Place, ReadKeywords, ReportKeywords
+from blindalign.party.roles import Centre, alone, visiting
 from blindalign.progress import Progress
 from blindalign.training.options import (
+    CellKeywords,
     ColumnKeywords,
+    HoldoutKeywords,
     InitKeywords,
     Label,
     ModelFileKeywords,
@@ -25,14 +28,15 @@ if TYPE_CHECKING:
     import numpy as np
 
     from blindalign.training.by_row.learners import Learner
-    from blindalign.training.by_row.parties import Result
+    from blindalign.training.models.model import Model
+    from blindalign.training.result import Result
 
 
 class CoordinatorKeywords(ListeningKeywords, WaitingKeywords, ThreadKeywords, ReportKeywords):
     pass
 
 
-class TrainKeywords(InitKeywords, RoundsKeywords, ModelFileKeywords):
+class TrainKeywords(InitKeywords, HoldoutKeywords, RoundsKeywords, ModelFileKeywords):
     pass
 
 
@@ -42,6 +46,13 @@ class AverageKeywords(RoundsKeywords, ReportKeywords):
 
 class JoinKeywords(ColumnKeywords, InitKeywords, ModelFileKeywords, WaitingKeywords, ReadKeywords, EngineKeywords):
     pass
+
+
+class PredictKeywords(ReadKeywords, CellKeywords, ReportKeywords, total=False):
+    out: Annotated[
+        Place | None,
+        Option("Output", checks.path, "FILE", "Where the scored rows go. The format follows the extension."),
+    ]
 
 
 class JoinWithKeywords(WaitingKeywords, ReportKeywords):
@@ -69,11 +80,9 @@ class Coordinator(Centre):
     def train(self, model: ModelKind, **options: Unpack[TrainKeywords]) -> "Result":
         """Fit a built-in model to the guests' tables. `init` is a Model or its file."""
         with self._serving(Coordinator.train, {"model": model, **options}, options.get("init")) as party:
-            if "model" not in party.options:
-                raise InputError(f"Choose the model with {spell('model', 'logistic')} or {spell('model', 'linear')}.")
-            from blindalign.training.by_row.parties import Run
+            from blindalign.training.by_row import parties
 
-            return Run(party).lead_regression()
+            return parties.lead(party)
 
     @documented
     def average(
@@ -83,9 +92,9 @@ class Coordinator(Centre):
         with self._serving(Coordinator.average, options) as party:
             if not (isinstance(tolerance, numbers.Real) and 0 <= float(tolerance) < math.inf):
                 raise InputError("The tolerance must be a number, 0 or above.")
-            from blindalign.training.by_row.parties import Run
+            from blindalign.training.by_row import own_models
 
-            return Run(party).lead_learners(float(tolerance), init)
+            return own_models.lead(party, float(tolerance), init)
 
 
 @documented
@@ -94,11 +103,9 @@ def join(
 ) -> "Result":
     """Train the coordinator's built-in model on every column of `table` but `label` and `ignore`."""
     with visiting(join, invite, {"label": label, **options}, progress, table, options.get("init")) as party:
-        if "label" not in party.options:
-            raise InputError(f"Name a column with {spell('label', 'COLUMN')}.")
-        from blindalign.training.by_row.parties import Run
+        from blindalign.training.by_row import parties
 
-        return Run(party).follow_regression(table)
+        return parties.follow(party, table)
 
 
 @documented
@@ -120,6 +127,20 @@ def join_with(
         members = ("rows", "get_parameters", "set_parameters", "train")
         if missing := [name for name in members if not hasattr(learner, name)]:
             raise InputError(f"The learner lacks {', '.join(missing)}.", "See blindalign.training.Learner.")
-        from blindalign.training.by_row.parties import Run
+        from blindalign.training.by_row import own_models
 
-        return Run(party).follow_learner(learner, init, scale)
+        return own_models.follow(party, learner, init, scale)
+
+
+@documented
+def predict(
+    model: "Model | Place", table: Any, *, progress: Progress | None = None, **options: Unpack[PredictKeywords]
+) -> "np.ndarray":
+    """For each row, a linear model's prediction, or the probability of the second class. It needs no network.
+
+    `model` is a Model or its file. `out` also writes the rows, each followed by its prediction.
+    """
+    with alone(predict, options, progress, table, model) as worker:
+        from blindalign.training.prediction import apply
+
+        return apply(worker, model, table)

@@ -2,16 +2,21 @@
 
 import math
 from collections.abc import Sequence
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, Any, Literal, TypedDict, get_args
 
 from blindalign.options import checks
 from blindalign.options.checks import Expected, OneOf, Several
 from blindalign.options.declaring import Option
-from blindalign.options.tables import Place, ReportKeywords
+from blindalign.options.tables import NullKeywords, Place, ReportKeywords
+from blindalign.training.models import KINDS
 
 DEFAULT_ROUNDS = 1000
 MOST_ROUNDS = 100_000
+MOST_HOLDOUT = 0.9
 _LONGEST_CLASS = 256
+_MODELS = " ".join(f"{kind.name}: {kind.summary}." for kind in KINDS.values())
+
+DecimalMark = Literal["point", "comma"]
 
 
 def _column(name: Any) -> str:
@@ -28,7 +33,13 @@ def _classes(classes: Any) -> tuple[str, str]:
     return names[0], names[1]
 
 
-ModelKind = Annotated[str, Option("Model", OneOf(("logistic", "linear")), None, "The model to fit.")]
+def _fraction(value: Any) -> float:
+    if not 0 <= checks.number(value) <= MOST_HOLDOUT:
+        raise Expected(f"a fraction from 0 to {MOST_HOLDOUT}, such as 0.2")
+    return checks.number(value)
+
+
+ModelKind = Annotated[str, Option("Model", OneOf(KINDS), None, f"What to predict. {_MODELS}")]
 Label = Annotated[str | int, Option("Model", _column, "COLUMN", "The column to predict.")]
 
 
@@ -38,20 +49,43 @@ class RoundsKeywords(TypedDict, total=False):
     ]
 
 
+class HoldoutKeywords(TypedDict, total=False):
+    holdout: Annotated[
+        float | None,
+        Option(
+            "Model",
+            _fraction,
+            "FRACTION",
+            "The share of rows kept out of training, to measure the model. Default: 0, or 0.2 across different columns.",
+        ),
+    ]
+
+
+class CellKeywords(NullKeywords, total=False):
+    decimal: Annotated[
+        DecimalMark | None,
+        Option("Reading", OneOf(get_args(DecimalMark)), None, "The decimal mark, where a column such as 1,250 leaves doubt."),
+    ]
+
+
 class InitKeywords(TypedDict, total=False):
     init: Annotated[
         Any, Option("Model", lambda model: model, "M.json", "A base model to start from. All parties see it.")
     ]
 
 
-class ColumnKeywords(TypedDict, total=False):
+class ColumnKeywords(CellKeywords, total=False):
+    category: Annotated[
+        str | int | Sequence[str | int] | None,
+        Option("Model", Several(_column, ordered=False), "COLUMN", "A column whose values are categories.", ()),
+    ]
     ignore: Annotated[
         str | int | Sequence[str | int] | None,
         Option("Model", Several(_column, ordered=False), "COLUMN", "A column that is no feature, such as a key.", ()),
     ]
     classes: Annotated[
         str | Sequence[Any] | None,
-        Option("Model", _classes, "NEGATIVE,POSITIVE", "The two labels of a logistic model. Default: 0,1."),
+        Option("Model", _classes, "NEGATIVE,POSITIVE", "The two labels of a model with classes. Default: 0,1."),
     ]
 
 

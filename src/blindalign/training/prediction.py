@@ -1,93 +1,148 @@
-"""Applies a model to a table, block by block and without a network."""
+"""Applies a model to a table, block by block, and writes the rows with their predictions.
 
-import os
-from collections.abc import Iterator
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+`apply` is the whole job for a model that one party holds. Scoring with a partner is built from the same two parts,
+`read_scores` and `ScoredFile`.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+import polars as pl
 
 from blindalign.errors import InputError
-from blindalign.options import ReadOptions
+from blindalign.party.participant import Worker
 from blindalign.progress import Progress
-from blindalign.settings import check_options, names_of, pick
-from blindalign.training import choices
-from blindalign.training.models.model import DEFAULT_CLASSES, Model, probability
+from blindalign.reports.amounts import counted
+from blindalign.storage import Location, Place
+from blindalign.tables.headers import unique_names
+from blindalign.tables.rows import Rows
+from blindalign.tables.rows.frames import FrameRows
+from blindalign.tables.source import Source
+from blindalign.tables.targets import Target
+from blindalign.training.columns.cells import CellOptions, Cells
+from blindalign.training.columns.encoder import Number
+from blindalign.training.columns.names import DEFAULT_CLASSES
+from blindalign.training.columns.reading import stream_cells
+from blindalign.training.columns.survey import Survey
+from blindalign.training.models import files
+from blindalign.training.models.model import Model
 
 if TYPE_CHECKING:
-    from blindalign.tables.rows import Rows
-    from blindalign.tables.source import Source
-
-_CURE = "The model needs a number for each of its features in every row."
+    from blindalign.training.columns.parsing import Role
 
 
-def predict(model: Any, table: Any, *, progress: Progress | None = None, **options: Any) -> np.ndarray:
-    """For each row, a linear model's prediction or a logistic model's probability of its second class.
+@dataclass(frozen=True)
+class Scored:
+    """One block of a table."""
 
-    `model` is a Model or its file. `out` also writes the rows, each followed by its prediction.
-    """
-    from blindalign.tables.opening import open_source
-    from blindalign.tables.targets import overlap
-
-    checked = check_options(options, names_of(ReadOptions) | {"out", "force"})
-    fitted = choices.model_of(model)
-    source = open_source(table, pick(ReadOptions, checked), fitted.features)
-    blocks = _scored(fitted, source, progress or Progress())
-    if "out" not in checked:
-        return np.concatenate([values for _, values in blocks])
-    inputs = [*source.paths, *([Path(model).expanduser()] if isinstance(model, str | os.PathLike) else [])]
-    if any(overlap(checked["out"], path) for path in inputs):
-        raise InputError(f"--out {checked['out']} is an input, or holds one. Choose another name.")
-    return _write(fitted, source, blocks, checked["out"], checked.get("force", False))
+    rows: Rows
+    #: Each model's score of each row.
+    scores: list[np.ndarray]
+    #: How many rows hold a category that was rare or absent when the first model was trained.
+    unseen: int
 
 
-def _scored(model: Model, source: "Source", progress: Progress) -> Iterator[tuple["Rows", np.ndarray]]:
-    from blindalign.tables.rows.numbering import Numbering
-    from blindalign.training.columns.numbers import BadCell, to_numbers
+def apply(worker: Worker, given: object, table: Any) -> np.ndarray:
+    """Each row's predicted label or probability, also written to the option `out` if there is one."""
+    model, options = Model.given(given), worker.options
+    source = worker.open_table(table, [column.name for column in model.encoder.columns])
+    blocks = read_scores(source, [model], CellOptions.of(options), worker.progress)
+    scores, unseen = [], 0
 
-    columns, coef = [source.find(name) for name in model.features], np.array(model.coef)
-    if len(set(columns)) < len(columns):
-        raise InputError("Two of the model's features differ only in letter case, and the table has only one of them.")
-    numbering = Numbering()
-    progress.phase("predicting", unit="rows")
-    for rows in source.blocks(numbering=numbering):
-        start, numbers = numbering.rows - len(rows), to_numbers(rows.frame(columns))
-        if isinstance(numbers, BadCell):
-            raise numbers.error(numbering, start, source.columns[columns[numbers.column]], _CURE)
-        with np.errstate(all="ignore"):
-            scores = numbers @ coef + model.intercept
-        if not (finite := np.isfinite(scores)).all():
-            place = numbering.where(start + int(finite.argmin()))
-            raise InputError(f"The values in {place} are so large that the prediction overflows. Check that row.")
-        yield rows, probability(scores) if model.model == "logistic" else scores
-        progress.advance(len(rows))
+    def kept() -> Iterator[tuple[Rows, np.ndarray, list[pl.Series]]]:
+        nonlocal unseen
+        for block in blocks:
+            scores.append(block.scores[0])
+            unseen += block.unseen
+            yield block.rows, block.scores[0], []
+
+    if "out" in options:
+        files.refuse_inputs(Location.of(options["out"]), [*source.paths, given])
+        hashed = bool(options.get("report"))
+        out = worker.enter(ScoredFile(options["out"], source, model, options.get("force", False), hashed=hashed))
+        out.write(kept())
+        worker.publish([out.pending])
+    else:
+        for _ in kept():
+            pass
+    worker.report.rows = sum(map(len, scores))
+    if unseen:
+        worker.report.notes.append(unseen_note(unseen))
+        worker.progress.note(unseen_note(unseen))
+    return model.kind.rules.predict(np.concatenate(scores))
 
 
-def _write(
-    model: Model, source: "Source", blocks: Iterator[tuple["Rows", np.ndarray]], out: Path, force: bool
-) -> np.ndarray:
-    import polars as pl
+def unseen_note(rows: int) -> str:
+    return f"{counted(rows, 'row')} had a category that was rare or never seen in training, and scored as rare ones do."
 
-    from blindalign.tables.headers import unique_names
-    from blindalign.tables.rows.frames import FrameRows
-    from blindalign.tables.targets import Target
 
-    added = ["probability", "prediction"] if model.model == "logistic" else ["prediction"]
-    added = unique_names([*source.names, *added])[len(source.names) :]
-    classes = pl.Series([0, 1] if model.classes in (None, DEFAULT_CLASSES) else model.classes)
-    target = Target(out, [*source.columns, *added], force)
-    results, count = [], 0
+def read_scores(
+    source: Source, models: Sequence[Model], options: CellOptions, progress: Progress | None = None
+) -> Iterator[Scored]:
+    """Score the table with each model, in the table's order. A missing column is an error at once."""
+    columns = [column for model in models for column in model.encoder.columns]
+    roles: dict[str, Role] = {column.name: "category" if column.is_category else "number" for column in columns}
+    survey, blocks = stream_cells(source, list(roles), list(roles.values()), options)
+    watcher = progress or Progress()
 
-    def chunks() -> Iterator[Any]:
-        nonlocal count
-        for index, (rows, values) in enumerate(blocks):
-            results.append(values)
-            target.check_size(count := count + len(values))
-            new: list[Any] = [values, classes.gather((values > 0.5).astype(np.uint32))]
-            frame = rows.frame().hstack([pl.Series(name, cells) for name, cells in zip(added, new, strict=False)])
-            yield target.renderer(index, FrameRows(frame), None)
+    def scored() -> Iterator[Scored]:
+        watcher.phase("predicting", unit="rows")
+        start = 0
+        for rows, cells in blocks:
+            scores = [_checked_scores(model, cells, survey, start) for model in models]
+            yield Scored(rows, scores, int(models[0].encoder.unseen(cells).sum()))
+            start += len(rows)
+            watcher.advance(len(rows))
 
-    with target.pending:
-        target.write(chunks())
-        target.pending.publish()
-    return np.concatenate(results)
+    return scored()
+
+
+def _checked_scores(model: Model, cells: Cells, survey: Survey, start: int) -> np.ndarray:
+    scores = model.scores(cells)
+    if (finite := np.isfinite(scores)).all():
+        return scores
+    row = int(finite.argmin())
+    for column in model.encoder.columns:
+        if isinstance(column, Number) and np.isnan(column.mean) and np.isnan(cells.numbers_of(column.name)[row]):
+            cure = "This model's file has no `means` to put in its place. Fill the cell, or train the model again."
+            raise survey.error(cells.names.index(column.name), start + row, "is empty", cure)
+    place = survey.numbering.where(start + row)
+    raise InputError(f"The values in {place} are so large that the prediction overflows.", "Check that row.")
+
+
+class ScoredFile:
+    """A table's rows, each followed by its prediction. Enter it, `write` once, and then publish its `pending`."""
+
+    def __init__(
+        self, out: Place, source: Source, model: Model, force: bool, extra: Sequence[str] = (), hashed: bool = False
+    ) -> None:
+        """`extra` names further columns. A name that the table has already ends in _2."""
+        added = [*["probability"] * model.kind.has_classes, "prediction", *extra]
+        self._added, self._model = unique_names([*source.names, *added])[len(source.names) :], model
+        self._classes = pl.Series([0, 1] if model.classes in (None, DEFAULT_CLASSES) else model.classes)
+        self.target = Target(out, [*source.columns, *self._added], force, hashed)
+        self.pending = self.target.pending
+
+    def __enter__(self) -> Self:
+        self.pending.__enter__()
+        return self
+
+    def __exit__(self, *failure: Any) -> None:
+        self.pending.__exit__(*failure)
+
+    def write(self, blocks: Iterable[tuple[Rows, np.ndarray, Sequence[pl.Series]]]) -> None:
+        """Each block is its rows, their scores, and the `extra` columns."""
+        self.target.write(self._chunks(blocks))
+
+    def _chunks(self, blocks: Iterable[tuple[Rows, np.ndarray, Sequence[pl.Series]]]) -> Iterator[Any]:
+        kind, count = self._model.kind, 0
+        for index, (rows, scores, extra) in enumerate(blocks):
+            self.target.check_size(count := count + len(rows))
+            values = kind.rules.predict(scores)
+            new = [pl.Series(values)]
+            if kind.has_classes:
+                new.append(self._classes.gather((values > 0.5).astype(np.uint32)))
+            named = [column.rename(name) for name, column in zip(self._added, [*new, *extra], strict=True)]
+            yield self.target.renderer(index, FrameRows(rows.frame().hstack(named)), None)

@@ -1,230 +1,184 @@
-"""Each party's whole run in a lobby that has been entered, for a built-in model or a learner of the user's own."""
+"""Each party's whole run by row for a built-in model: `lead` at the coordinator, and `follow` at a guest."""
 
-import os
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from blindalign.errors import InputError
-from blindalign.net.session import Session
+from blindalign.errors import InputError, PeerError, spell
 from blindalign.party.participant import Participant
-from blindalign.reports import Report
-from blindalign.reports.amounts import counted
-from blindalign.storage import PendingFile
-from blindalign.training.by_row import regression
-from blindalign.training.by_row.learners import Learner, Shapes, flatten, unflatten
-from blindalign.training.by_row.plan import TERMS, Declaration, Plan
-from blindalign.training.by_row.rounds import Follower, Leader
-from blindalign.training.by_row.scaling import MOST_ROWS, Scaling
-from blindalign.training.by_row.strategies import Averaging
-from blindalign.training.choices import model_of
-from blindalign.training.models.model import DEFAULT_CLASSES, MOST_FEATURES, Kind, Model
+from blindalign.storage import OutputFile
+from blindalign.training.by_row import holdout
+from blindalign.training.by_row.examples import Examples
+from blindalign.training.by_row.plan import TERMS, Declaration, Plan, stopping_together
+from blindalign.training.by_row.rounds import End, Follower, Leader, require_rows
+from blindalign.training.columns.cells import CellOptions
+from blindalign.training.columns.encoder import Encoder
+from blindalign.training.columns.fitting import LEAST_INDICATOR_ROWS
+from blindalign.training.columns.names import DEFAULT_CLASSES, compare, listed, places
+from blindalign.training.evaluation import fit_alone
+from blindalign.training.fitting.regression import Encoded, Regression, check_features, encode
+from blindalign.training.models import KINDS, files, kind_of
+from blindalign.training.models.model import Model
 from blindalign.training.options import DEFAULT_ROUNDS
+from blindalign.training.result import Result
+
+#: No true weight of a scaled feature comes near this, and no smaller one overflows in the table's own units.
+_LARGEST_WEIGHT = 1e30
 
 
-@dataclass(frozen=True)
-class Result:
-    """The same at every party, but for the report."""
-
-    report: Report = field(repr=False)
-    #: The pooled row count, means and spreads. For a built-in model the label is the last column.
-    scaling: Scaling = field(repr=False)
-    #: A built-in model.
-    model: Model | None = None
-    #: The final parameters of a learner of the user's own.
-    parameters: list[np.ndarray] | None = field(default=None, repr=False)
-
-    @property
-    def converged(self) -> bool:
-        """False if the run reached its limit of rounds first."""
-        return bool(self.report.converged)
-
-
-class Run:
-    def __init__(self, party: Participant) -> None:
-        self.party, self.options, self.progress, self.report = party, party.options, party.progress, party.report
-
-    def lead_regression(self) -> Result:
-        kind, rounds, init = self.options["model"], self.options.get("rounds", DEFAULT_ROUNDS), self._init()
-        if init:
-            check_base(init, kind)
-        out = self._model_file([])
-        self._arrive()
-        with self._meeting() as session:
-            leader = Leader(session, self.progress, self.report)
-            plan = leader.agree(lambda declared: Plan(kind, rounds, init is not None, declared))
-            base = _weights(init, plan) if init else leader.uploaded_base()
-            scaling = leader.pool()
-            weights = leader.train(regression.solver(kind, scaling, base), regression.loss_unit(kind, scaling))
-            return self._deliver(session, plan, kind, scaling, weights, out)
-
-    def follow_regression(self, table: Any) -> Result:
-        from blindalign.training.by_row.examples import Examples
-
-        options = self.options
-        source = self.party.open_table(table, [options["label"]])
-        examples = Examples(source, options["label"], options.get("ignore", ()), options.get("classes"))
-        if init := self._init():
-            init.weights(examples.features)
-        out, engine = self._model_file(source.paths), self.party.open_engine()
-        self._arrive()
-        examples.read(engine, options.get("memory"), self.progress)
-        self.report.rows = examples.rows
-        width = len(examples.features) + 1
-        with self._meeting() as session:
-            follower = Follower(session, self.progress, self.report)
-            plan = follower.agree(Declaration(examples.features, examples.classes, [(width,)], width, bool(init)))
-            assert plan.model != "custom" and plan.agreed.features
-            if plan.model == "logistic":
-                examples.require_two_classes()
-            examples.arrange(plan.agreed.features)
-            base = _weights(init, plan) if init else None
-            if base is not None:
-                follower.upload_base(base)
-            scaling = follower.pool(examples.rows, examples.blocks, [*examples.features, examples.label])
-            if base is not None:
-                follower.check_start(regression.solver(plan.model, scaling, base).proposal)
-            learner = regression.Regression(plan.model, examples.blocks)
-            learner.set_scaling(scaling)
-            return self._deliver(session, plan, plan.model, scaling, follower.train(learner), out)
-
-    def lead_learners(self, tolerance: float, given: Any) -> Result:
-        rounds, init = self.options.get("rounds", DEFAULT_ROUNDS), None if given is None else flatten(given, "init")
-        self._arrive()
-        with self._meeting() as session:
-            leader = Leader(session, self.progress, self.report)
-            plan = leader.agree(lambda declared: Plan("custom", rounds, init is not None, declared))
-            base = _shaped(init, plan.agreed.shapes) if init else leader.uploaded_base()
-            assert base is not None
-            scaling = leader.pool()
-            final = leader.train(Averaging(base, tolerance))
-            self.party.commit()
-            return Result(self.report, scaling, parameters=unflatten(final, plan.agreed.shapes))
-
-    def follow_learner(self, learner: Learner, given: Any, scale: Any) -> Result:
-        init = None if given is None else flatten(given, "init")
-        _, shapes = flatten(learner.get_parameters(), "What get_parameters() returns")
-        base = _shaped(init, shapes) if init else None
-        rows = self.report.rows = _rows_of(learner)
-        blocks = _scaled_blocks(learner, scale, rows)
-        names = [f"{place} of scale" for place in range(blocks[0].shape[1])] if blocks else []
-        self._arrive()
-        with self._meeting() as session:
-            follower = Follower(session, self.progress, self.report)
-            follower.agree(Declaration(None, None, shapes, len(names), base is not None))
-            if base is not None:
-                follower.check_start(base)
-                follower.upload_base(base)
-            scaling = follower.pool(rows, blocks, names)
-            if names:
-                learner.set_scaling(scaling)  # type: ignore[attr-defined]
-            final = follower.train(learner)
-            learner.set_parameters(unflatten(final.copy(), shapes))
-            self.party.commit()
-            return Result(self.report, scaling, parameters=unflatten(final, shapes))
-
-    def _init(self) -> Model | None:
-        return model_of(self.options["init"]) if "init" in self.options else None
-
-    def _model_file(self, inputs: Sequence[object]) -> PendingFile | None:
-        options = self.options
-        return self.party.enter(
-            model_file(options.get("out"), options.get("force", False), [*inputs, options.get("init")])
-        )
-
-    def _arrive(self) -> None:
-        self.party.arrive(TERMS)
-
-    @contextmanager
-    def _meeting(self) -> Iterator[Session]:
-        yield self.party.meet()
-        if not self.report.converged:
-            text = f"Training did not converge within its limit of {counted(len(self.report.losses), 'round')}."
-            warnings.warn(text, RuntimeWarning, stacklevel=1)
-
-    def _deliver(
-        self, session: Session, plan: Plan, kind: Kind, scaling: Scaling, weights: np.ndarray, out: PendingFile | None
-    ) -> Result:
-        self.progress.phase("writing")
-        coef, intercept = regression.unscale(kind, scaling, weights)
-        features = plan.agreed.features or []
-        if constant := [repr(name) for name, spread in zip(features, scaling.spreads, strict=False) if not spread]:
-            more = f" and {len(constant) - 10:,} more" if len(constant) > 10 else ""
-            self.progress.note(f"Constant over all rows, so given no weight: {', '.join(constant[:10])}{more}.")
-        model = Model(
-            model=kind,
-            features=features,
-            coef=coef,
-            intercept=intercept,
-            classes=(plan.agreed.classes or DEFAULT_CLASSES) if kind == "logistic" else None,
-            rounds=len(self.report.losses),
-            converged=self.report.converged,
-        )
-        if out:
-            out.write(model.to_json())
-            out.sync()
-        self.party.commit([out] if out else [])
-        return Result(self.report, scaling, model=model)
+def lead(party: Participant) -> Result:
+    options = party.options
+    kind, init = kind_of(options.get("model")), _init(party)
+    if init:
+        _check_kind(init, kind.name)
+    out = _model_file(party, [])
+    party.arrive(TERMS)
+    leader = Leader(party)
+    chosen = (kind.name, options.get("rounds", DEFAULT_ROUNDS), options.get("holdout", 0.0), init is not None)
+    plan = leader.agree(lambda declared: Plan(*chosen, declared))
+    if init:
+        _check_base(init, plan)
+    encoded, regression = _prepare(leader, Examples.none(plan.agreed), "label", None)
+    size = len(encoded.scaling.means)
+    solver = regression.solver(_weights(init, encoded.encoder) if init else leader.uploaded_base(size))
+    leader.train(solver, encoded.scaling.rows, regression.loss_unit)
+    model = _model(leader, encoded, regression, leader.announce_final(regression.weights(solver.model)))
+    if plan.holdout:
+        _evaluate(leader, model, Examples.none(plan.agreed))
+    leader.finish(model.to_json(), out)
+    return Result(party.report, encoded.scaling, model)
 
 
-@contextmanager
-def model_file(out: Path | None, force: bool, inputs: Sequence[object]) -> Iterator[PendingFile | None]:
-    """The unnamed file for a model, if one is asked for."""
-    if out is None:
-        yield None
-        return
-    if out.suffix.lower() != ".json":
-        raise InputError(f"--out {out} must end in .json, since a model is JSON.")
-    paths = [path for path in inputs if isinstance(path, str | os.PathLike) and os.path.exists(path)]
-    if out.exists() and any(map(out.samefile, paths)):
-        raise InputError(f"--out {out} is an input of this run. Choose another name.")
-    with PendingFile(out, force) as pending:
-        yield pending
+def follow(party: Participant, table: Any) -> Result:
+    """A mistake that is found before it meets the others leaves this guest's invite good."""
+    from blindalign.training.columns.reading import choose_columns, read_table
+
+    options, report = party.options, party.report
+    if "label" not in options:
+        raise InputError(f"Name a column with {spell('label', 'COLUMN')}.")
+    source = party.open_table(table, [options["label"]])
+    named = (options.get("ignore", ()), options.get("category", ()), options.get("classes"))
+    selection, init = choose_columns(source, options["label"], *named), _init(party)
+    if not selection.features:
+        raise InputError("Training needs a column besides the label, and this table has 0.")
+    if init:
+        _check_columns(init, selection.features)
+    out, engine = _model_file(party, source.paths), party.open_engine()
+    party.arrive(TERMS)
+    read = read_table(source, selection, CellOptions.of(options), engine, party.progress, options.get("memory"))
+    require_rows(read.rows)
+    report.rows = read.rows
+
+    follower = Follower(party)
+    categories = [name for name, role in zip(selection.features, selection.roles, strict=False) if role == "category"]
+    own = {"features": selection.features, "categories": categories, "classes": selection.classes}
+    plan = follower.agree(Declaration(**own, uploads_base=init is not None))  # type: ignore[arg-type]
+    kind = KINDS[plan.model]
+    if kind.has_classes:
+        chose = f"{follower.session.centre} chose {spell('model', kind.name)}."
+        read.require_two_classes(f"{chose} Name the two classes with {spell('classes', 'NEGATIVE,POSITIVE')}.")
+    if init:
+        _check_base(init, plan)
+    assert read.labels is not None and selection.label is not None
+    examples, held, alone = Examples(read.blocks, read.labels), None, None
+    examples.arrange(plan.agreed.features)
+    if plan.holdout:
+        held = examples.hold_out(plan.holdout, kind.has_classes)
+        require_rows(len(examples.labels), f"Ask the coordinator for a smaller {spell('holdout')}.", "left ")
+        party.progress.phase("training alone")
+        alone = fit_alone(kind, examples.blocks, examples.labels) if np.ptp(examples.labels) else None
+    if scarce := examples.empty_scarce_columns():
+        few = f"fewer than {LEAST_INDICATOR_ROWS} numbers here"
+        report.notes.append(f"Taken as empty, since a mean would show their {few}: {listed(scarce)}.")
+
+    encoded, regression = _prepare(follower, examples, selection.label, options.get("memory"))
+    if init:
+        base = _weights(init, encoded.encoder)
+        follower.check_start(regression.solver(base).proposal)
+        follower.upload_base(base)
+    weights = follower.train(regression, [encoded.scaling.means.shape], regression.rows, encoded.scaling.rows)
+    model = _model(follower, encoded, regression, weights)
+    if held:
+        _evaluate(follower, model, held)
+        report.metrics |= holdout.measure_own(model, alone, held, report.notes)
+    follower.finish(model.to_json(), out)
+    return Result(report, encoded.scaling, model)
 
 
-def check_base(init: Model, kind: str) -> None:
+def _prepare(end: End, examples: Examples, label: str, memory: int | None) -> tuple[Encoded, Regression]:
+    """Fit the encoder to the pooled rows, and encode and scale this party's."""
+    kind = KINDS[end.plan.model]
+
+    def check_width(features: int) -> None:
+        with stopping_together(end.session):
+            check_features(features)
+            if not features:
+                raise PeerError("No column is left to train on, as none has rows enough that differ.", "Add rows.")
+        if memory is not None:
+            from blindalign.training.columns.reading import check_memory
+
+            check_memory(features * len(examples.labels), memory)
+
+    end.begin("pooling statistics")
+    encoded = encode(kind, examples.blocks, examples.labels, label, end.pool, check_width)
+    with stopping_together(end.session):
+        if kind.has_classes and not 0 < encoded.scaling.means[-1] < 1:
+            cure = f"Check {spell('label')} and {spell('classes')}."
+            raise PeerError("All rows of all parties have the same class.", cure)
+    if categories := end.plan.agreed.categories:
+        named = f"Values with {LEAST_INDICATOR_ROWS} or more rows at one party were named to all parties"
+        encoded.notes.append(f"{named}, in {listed(categories)}.")
+    end.report.notes += encoded.notes
+    return encoded, Regression(kind, encoded, end.pool)
+
+
+def _model(end: End, encoded: Encoded, regression: Regression, weights: np.ndarray) -> Model:
+    plan, report, centre = end.plan, end.report, end.session.centre
+    if np.abs(weights).max() > _LARGEST_WEIGHT:
+        raise PeerError(f"{centre} sent a final model that cannot be true.", party=centre)
+    ended = (plan.agreed.classes, len(report.losses), report.converged)
+    model = Model.of(plan.model, encoded.encoder, *regression.unscale(weights), *ended)
+    report.columns = model.describe()
+    report.notes += model.kind.rules.notes(model)
+    return model
+
+
+def _evaluate(end: End, model: Model, held: Examples) -> None:
+    end.begin("evaluating")
+    end.report.metrics = holdout.measure_pooled(model, held, end.pool, end.report.notes)
+
+
+def _init(party: Participant) -> Model | None:
+    return Model.given(party.options["init"]) if "init" in party.options else None
+
+
+def _model_file(party: Participant, inputs: Sequence[object]) -> OutputFile | None:
+    options = party.options
+    return party.enter(files.create(options, [*inputs, options.get("init")])) if "out" in options else None
+
+
+def _check_kind(init: Model, kind: str) -> None:
     if init.model != kind:
-        raise InputError(f"The base model is {init.model}, but this run trains a {kind} one. Give another --init.")
+        cause = f"The base model is {init.model}, but this run trains a {kind} one."
+        raise InputError(cause, f"Give another {spell('init')}.")
 
 
-def _weights(init: Model, plan: Plan) -> np.ndarray:
-    check_base(init, plan.model)
+def _check_columns(init: Model, features: list[str]) -> None:
+    """A model may lack columns that its own run left out, so only those that the table lacks are a mistake."""
+    columns = [column.name for column in init.encoder.columns]
+    if -1 in places(columns, features):
+        raise InputError(f"The base model has the wrong shape: {compare(columns, 'it', features, 'the table')}.")
+
+
+def _check_base(init: Model, plan: Plan) -> None:
+    _check_kind(init, plan.model)
+    _check_columns(init, plan.agreed.features)
     classes = plan.agreed.classes or DEFAULT_CLASSES
     if init.classes not in (None, classes):
         raise InputError(f"The base model has the classes {init.classes}, but this run has {classes}.")
-    return init.weights(plan.agreed.features or [])
 
 
-def _shaped(init: tuple[np.ndarray, Shapes], shapes: Shapes) -> np.ndarray:
-    vector, given = init
-    if given != shapes:
-        raise InputError(f"The base model has the wrong shape: {given}, where the learners have {shapes}.")
-    if not np.isfinite(vector).all():
-        raise InputError("The base model holds a number that is not finite.")
-    return vector
-
-
-def _rows_of(learner: Learner) -> int:
-    if not isinstance(learner.rows, int | np.integer) or not 0 < learner.rows < MOST_ROWS:
-        raise InputError("The learner's `rows` must be its number of rows, at least 1.")
-    return int(learner.rows)
-
-
-def _scaled_blocks(learner: Learner, scale: Any, rows: int) -> list[np.ndarray]:
-    if scale is None:
-        return []
-    if not callable(getattr(learner, "set_scaling", None)):
-        raise InputError("With scale=, the learner needs a method set_scaling(scaling).")
-    numbers = np.asarray(scale)
-    if numbers.dtype.kind not in "biuf" or numbers.ndim != 2 or len(numbers) != rows:
-        raise InputError("scale= must be a 2-D array of numbers, with as many rows as the learner's `rows`.")
-    if not 0 < numbers.shape[1] <= MOST_FEATURES:
-        raise InputError(f"scale= must have 1 to {MOST_FEATURES:,} columns.")
-    if not (finite := np.isfinite(numbers).all(axis=0)).all():
-        raise InputError(f"Column {finite.argmin()} of scale= holds a value that is not finite.")
-    return np.array_split(numbers, -(-rows // 4096))
+def _weights(init: Model, encoder: Encoder) -> np.ndarray:
+    """The base model's coefficient for each feature of this run, or 0 if it has none, and then its intercept."""
+    return np.append(np.append(init.coef, 0)[places(encoder.features, init.features)], init.intercept)

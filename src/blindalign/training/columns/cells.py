@@ -3,22 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 import numpy as np
+
+from blindalign.options.declaring import Options
+from blindalign.training.options import CellKeywords
 
 if TYPE_CHECKING:
     import polars as pl
 
 
-@dataclass(frozen=True)
-class CellOptions:
+class CellOptions(Options, keywords=CellKeywords):
     """What a table's cells cannot say for themselves."""
-
-    #: Further spellings of an empty cell.
-    null: tuple[str, ...] = ()
-    #: The decimal mark of a column that could be read either way, such as one of `1,250` and `2,500` alone.
-    decimal: Literal["point", "comma"] | None = None
 
 
 @dataclass

@@ -11,6 +11,8 @@ Classes = tuple[str, str]
 DEFAULT_CLASSES = ("0", "1")
 MOST_FEATURES = 20_000
 LONGEST_NAME = 256
+#: The most bytes of a category. A longer one is cut, and ends in its hash.
+LONGEST_CATEGORY = 192
 _MOST_LISTED = 10
 
 

@@ -16,6 +16,7 @@ from blindalign.progress import Progress
 from blindalign.tables.rows import Rows
 from blindalign.tables.rows.numbering import RowError, Span
 from blindalign.tables.source import Piece, Source
+from blindalign.tables.spreading import pieces_for
 from blindalign.training.columns.cells import CellOptions, Cells, joined
 from blindalign.training.columns.names import LONGEST_NAME, MOST_FEATURES, Classes
 from blindalign.training.columns.parsing import Block, Role, parse
@@ -107,7 +108,7 @@ def read_table(
     progress.phase("reading", unit="rows")
     task = (selection.places, selection.roles, options.null)
     if engine:
-        pieces = source.pieces(engine.block_bytes, engine.remote)
+        pieces = pieces_for(engine, source)
         loaded = engine.each(lambda piece: engine.run(_load, piece, *task), pieces)
     else:
         loaded = (_load(piece, *task) for piece in source.pieces(2 * _BLOCK_BYTES))
@@ -120,6 +121,8 @@ def read_table(
         parsed.append(block)
         progress.advance(len(block.values))
         check_memory(survey.numbering.rows * len(names), memory)
+    if engine and engine.remote:
+        source.check_unchanged()
     survey.finish()
     blocks = [survey.cells(block) for block in parsed]
     labels = _labels(blocks, selection.classes, survey) if labelled else None

@@ -1,12 +1,14 @@
 """Models as files: JSON that begins with its format and version, so that an older program refuses a newer file."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import TypeVar
 
 import msgspec
 
-from blindalign.errors import InputError
+from blindalign.errors import InputError, spell
+from blindalign.options.declaring import Checked
+from blindalign.storage import Location, OutputFile, create_file, find_file, overlap
 
 FORMAT = "blindalign model"
 #: One party's part of a model that was trained across different columns.
@@ -33,8 +35,9 @@ def load(path: str | os.PathLike[str], stored: type[Stored], format: str, versio
     """Read a file of this format as the struct `stored`, which raises ValueError or InputError if it is unsound."""
     cure = "Use a file that `blindalign train` wrote."
     try:
-        with open(path, "rb") as file:
-            data = file.read(_LONGEST_FILE).removeprefix(b"\xef\xbb\xbf")
+        if not (file := find_file(path)):
+            raise InputError("No such file.")
+        data = bytes(file.read(0, min(file.size, _LONGEST_FILE))).removeprefix(b"\xef\xbb\xbf")
         heading = msgspec.json.decode(data, type=_Heading)
         if heading.format != format:
             cause, cure = _MISTAKEN.get(heading.format, (f"It is not a {format}.", cure))
@@ -43,15 +46,27 @@ def load(path: str | os.PathLike[str], stored: type[Stored], format: str, versio
             cure = "If a newer blindalign wrote it, upgrade."
         else:
             return msgspec.json.decode(data, type=stored)
-    except OSError as error:
-        cause, cure = f"{error.strerror}.", ""
     except msgspec.ValidationError as error:
         cause = f"{error}."
     except InputError as error:
         cause = error.cause
     except (ValueError, RecursionError, msgspec.DecodeError):
         cause = "It is not JSON with finite numbers."
-    raise InputError(f"Cannot use the model {path}: {cause}", cure)
+    raise InputError(f"Cannot use the model {Location.of(path)}: {cause}", cure)
+
+
+def create(options: Checked, inputs: Iterable[object]) -> OutputFile:
+    """The pending file that the option `out` names. It may not replace one of the `inputs` that are files."""
+    out = Location.of(options["out"])
+    if out.suffix.lower() != ".json":
+        raise InputError(f"{spell('out', str(out))} must end in .json, since a model is JSON.")
+    refuse_inputs(out, inputs)
+    return create_file(out, options.get("force", False), hashed=bool(options.get("report")))
+
+
+def refuse_inputs(out: Location, inputs: Iterable[object]) -> None:
+    if any(overlap(out, place) for place in inputs if isinstance(place, str | os.PathLike)):
+        raise InputError(f"{spell('out', str(out))} is an input of this run, or holds one.", "Choose another name.")
 
 
 def to_json(stored: msgspec.Struct) -> bytes:

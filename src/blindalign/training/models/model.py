@@ -92,6 +92,15 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
         """Read a model's JSON file."""
         return files.load(path, cls, files.FORMAT, _VERSIONS)
 
+    @classmethod
+    def given(cls, model: object) -> Self:
+        """A model that a user passed, as itself or as its file."""
+        if isinstance(model, cls):
+            return model
+        if not isinstance(model, str | os.PathLike):
+            raise InputError("A model must be a Model, or the path of a model's JSON file.")
+        return cls.load(model)
+
     def to_json(self) -> bytes:
         return files.to_json(self)
 
