@@ -32,8 +32,20 @@ def test_the_masked_sum_equals_the_plain_one_to_the_fixed_point_step(count, size
     values = rng.normal(size=(count, size)) * 10.0 ** rng.integers(-14, 2, size)
     weights = rng.dirichlet(np.ones(count))
     summed = total([upload(*each) for each in zip(guests(count), values, weights, strict=True)])
-    assert np.abs(summed - weights @ values).max() <= 0.51 * count * NARROW_STEP
-    assert np.array_equal(summed, np.rint(values * (weights[:, None] / NARROW_STEP)).sum(axis=0) * NARROW_STEP)
+    assert np.abs(summed - weights @ values).max() <= 5 * count * NARROW_STEP
+
+
+def test_the_rounding_of_a_value_that_all_share_does_not_follow_from_their_weights():
+    values, weights = np.random.default_rng(0).normal(size=50_000), [0.123, 0.877]
+    error = total([upload(guest, values, weight) for guest, weight in zip(guests(2), weights, strict=True)]) - values
+    foreseen = sum(np.rint(values * (weight / NARROW_STEP)) for weight in weights) * NARROW_STEP - values
+    assert abs(np.corrcoef(error, foreseen)[0, 1]) < 0.03
+
+
+def test_masked_words_add_up_exactly():
+    counts = np.random.default_rng(0).integers(0, 2**50, (3, 2000))
+    uploads = [guest.words(own) for guest, own in zip(guests(), counts, strict=True)]
+    assert np.array_equal(sum(uploads), counts.sum(axis=0)) and all(map(looks_uniform, uploads))
 
 
 @settings(derandomize=True, deadline=None, max_examples=50)
@@ -68,12 +80,13 @@ def test_an_upload_looks_uniform_and_so_does_any_sum_short_of_all():
 
 def test_no_mask_is_used_twice_across_chunks_sums_runs_or_keys():
     words = []
-    # With two guests and zeros, the first one's upload is the bare mask.
+    # With two guests and zeros, the first one's upload is the bare mask, but for the noise.
     for guest in (guests(2)[0], guests(2, run=b"next")[0], guests(2, secret=b"other")[0]):
         for _ in range(2):
             words.append(upload(guest, np.zeros(CHUNK + 40_000)))
+            words.append(guest.words(np.zeros(100, int)))
             words.append(np.frombuffer(guest.wide([Fraction(0)] * 100), np.uint64))
-    assert np.diff(np.sort(np.concatenate(words))).all()
+    assert np.diff(np.sort(np.concatenate(words))).min() > 20
 
 
 def test_masks_cancel_only_among_guests_that_were_shown_the_same_model():
@@ -82,7 +95,7 @@ def test_masks_cancel_only_among_guests_that_were_shown_the_same_model():
         for guest, model in zip(parties, shown, strict=True):
             guest.observe(np.array([model]))
         summed = sum(upload(guest, np.zeros(5000)) for guest in parties)
-        assert not summed.any() if cancels else looks_uniform(summed)
+        assert np.abs(summed.view(np.int64)).max() < 20 if cancels else looks_uniform(summed)
 
 
 def test_one_guest_alone_has_no_mask():

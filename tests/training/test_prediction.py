@@ -89,7 +89,7 @@ def changed(**fields):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (changed(version=2), "upgrade"),
+        (changed(version=3), "upgrade"),
         (changed(coef=[1]), "wrong shape: 2 features but 1"),
         (changed(coef=[[1, 2]]), "coef"),
         (changed(features=["a", "a"]), "twice"),

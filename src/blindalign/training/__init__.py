@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from blindalign.training.api import Coordinator, join, join_with, predict
     from blindalign.training.by_row.learners import Learner
-    from blindalign.training.result import Result
     from blindalign.training.columns.pooling import Scaling
     from blindalign.training.models.model import Model
+    from blindalign.training.result import Result
 
 __all__ = ["Coordinator", "Learner", "Model", "Result", "Scaling", "join", "join_with", "predict"]
 _HOMES = {

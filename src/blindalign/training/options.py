@@ -39,8 +39,8 @@ def _fraction(value: Any) -> float:
     return checks.number(value)
 
 
-ModelKind = Annotated[str, Option("Model", OneOf(KINDS), None, f"What to predict. {_MODELS}")]
-Label = Annotated[str | int, Option("Model", _column, "COLUMN", "The column to predict.")]
+ModelKind = Annotated[str | None, Option("Model", OneOf(KINDS), None, f"What to predict. {_MODELS}")]
+Label = Annotated[str | int | None, Option("Model", _column, "COLUMN", "The column to predict.")]
 
 
 class RoundsKeywords(TypedDict, total=False):
@@ -56,7 +56,7 @@ class HoldoutKeywords(TypedDict, total=False):
             "Model",
             _fraction,
             "FRACTION",
-            "The share of rows kept out of training, to measure the model. Default: 0, or 0.2 across different columns.",
+            "The share of rows kept out of training, to measure the model. Default: 0 by row, 0.2 by column.",
         ),
     ]
 
@@ -64,7 +64,12 @@ class HoldoutKeywords(TypedDict, total=False):
 class CellKeywords(NullKeywords, total=False):
     decimal: Annotated[
         DecimalMark | None,
-        Option("Reading", OneOf(get_args(DecimalMark)), None, "The decimal mark, where a column such as 1,250 leaves doubt."),
+        Option(
+            "Reading",
+            OneOf(get_args(DecimalMark)),
+            None,
+            "The decimal mark, where a column such as 1,250 leaves doubt.",
+        ),
     ]
 
 

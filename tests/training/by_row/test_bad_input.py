@@ -55,15 +55,14 @@ def run(tmp_path):
     ("column", "text", "options", "cause"),
     [
         ("x1", "high", {}, "holds text"),
-        ("x1", "1,5", {}, "holds text"),
-        ("x2", None, {}, "is empty"),
-        ("x2", " ", {}, "is empty"),
-        ("x0", "NaN", {}, "not finite"),
+        ("x1", "high", {}, "category="),
+        ("x1", "high", {}, "ignore="),
+        ("x1", "1,5", {}, "but a decimal comma"),
         ("x0", "-inf", {}, "not finite"),
         ("x3", "1e999", {}, "not finite"),
         ("y", None, {}, "is empty"),
-        ("y", "yes", {}, "--classes"),
-        ("y", "2", {"classes": "0,1"}, "outside --classes"),
+        ("y", "lost", {}, "classes="),
+        ("y", "2", {"classes": "0,1"}, "outside classes="),
         ("y", None, {"classes": "0,1"}, "is empty"),
     ],
 )
@@ -78,8 +77,8 @@ def test_a_bad_cell_is_named_with_its_row(refusal, tmp_path, column, text, optio
     [
         (GOOD.with_columns(x1=datetime.date(2020, 1, 1)), "'x1' holds a Date"),
         (GOOD.with_columns(x1=pl.concat_list("x1")), "'x1' holds a List"),
-        (GOOD.with_columns(x1=None), "'x1' is empty"),
         (GOOD[:0], "no rows"),
+        (GOOD[:19], "has 19 rows to train on. It needs 20"),
     ],
 )
 def test_a_table_without_numbers(refusal, table, cause):
@@ -89,7 +88,7 @@ def test_a_table_without_numbers(refusal, table, cause):
 def test_a_guest_may_mend_its_table_and_come_back():
     def second_try(invite):
         with pytest.raises(InputError, match="is empty"):
-            training.join(invite, with_cell("x1", None), "y")
+            training.join(invite, with_cell("y", None), "y")
         return training.join(invite, GOOD, "y")
 
     assert exit_codes(outcomes("logistic", guest(GOOD), second_try)) == [0, 0, 0]
@@ -114,10 +113,10 @@ def test_a_cell_that_the_run_cannot_use_is_named_to_its_owner_alone(run, column,
     [
         ({"table": GOOD.rename({"x1": "age"})}, "only north has 'x1'; only south has 'age'"),
         ({"ignore": "x3"}, "only north has 'x3'"),
-        ({"classes": "1,0"}, "differ in --classes"),
-        ({"classes": "0,1", "kind": "linear"}, "south gave --classes"),
-        ({"init": base(), "lead": {"init": base()}}, "coordinator and south each gave --init"),
-        ({"table": GOOD.filter(y=1), "first": GOOD.filter(y=1)}, "same class"),
+        ({"classes": "1,0"}, "differ in classes="),
+        ({"classes": "0,1", "kind": "linear"}, "south gave classes="),
+        ({"init": base(), "lead": {"init": base()}}, "coordinator and south each gave init="),
+        ({"table": GOOD.with_columns(y=1), "first": GOOD.with_columns(y=1)}, "same class"),
     ],
 )
 def test_every_party_names_a_disagreement(run, changes, cause):
@@ -128,7 +127,7 @@ def test_every_party_names_a_disagreement(run, changes, cause):
 @pytest.mark.parametrize(
     ("changes", "party", "cause"),
     [
-        ({"lead": {"init": base(features=FEATURES[:3])}}, 0, "wrong shape: only the table has 'x3'"),
+        ({"lead": {"init": base(features=[*FEATURES, "x9"])}}, 0, "wrong shape: only it has 'x9'"),
         ({"lead": {"init": base(weight=1e9)}}, 0, "could overflow"),
         ({"init": base(weight=1e9)}, 2, "could overflow"),
         ({"init": base(weight=1e308)}, 2, "could overflow"),
@@ -158,7 +157,7 @@ def test_mistakes_found_before_dialling_leave_the_invite_good(tmp_path):
         ({"table": tmp_path / "twice.csv"}, "Two columns are named 'a'"),
         ({"classes": "1,1.0"}, "two different labels"),
         ({"classes": "a,b,c"}, "two different labels"),
-        ({"init": base(features=["x0"])}, "wrong shape"),
+        ({"init": base(features=["x9"])}, "wrong shape"),
         ({"out": tmp_path / "model.csv"}, "must end in .json"),
         ({"out": tmp_path / "old.json"}, "already exists"),
         ({"out": tmp_path / "old.json", "init": tmp_path / "old.json", "force": True}, "is an input"),
@@ -199,5 +198,5 @@ def test_a_guest_that_came_to_align_is_told_that_the_terms_differ():
 
 
 def test_numbers_beyond_the_memory_limit_are_refused(refusal, monkeypatch):
-    monkeypatch.setattr("blindalign.training.by_row.examples.FIXED_BYTES", 10**9 - 1000)
-    assert "--memory is too small" in refusal(GOOD, memory="1GB")
+    monkeypatch.setattr("blindalign.training.columns.reading.FIXED_BYTES", 10**9 - 1000)
+    assert "memory= is too small" in refusal(GOOD, memory="1GB")

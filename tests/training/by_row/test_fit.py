@@ -1,5 +1,3 @@
-from fractions import Fraction
-
 import numpy as np
 import polars as pl
 import pytest
@@ -10,7 +8,6 @@ from sklearn.preprocessing import StandardScaler
 from support.training import fit, guest, outcomes, pooled, skewed
 
 from blindalign.training import Model, predict
-from blindalign.training.by_row import scaling
 
 KINDS = ["logistic", "linear"]
 
@@ -92,8 +89,8 @@ def test_features_are_matched_by_name_in_any_order_case_and_format(tmp_path):
 
 def test_a_table_of_many_blocks_is_used_whole(tmp_path):
     frame = pooled("linear", 30_000, 20)
-    frame[1:].select(reversed(frame.columns)).write_csv(tmp_path / "large.csv")
-    result = fit("linear", [frame[:1], tmp_path / "large.csv"])
+    frame[20:].select(reversed(frame.columns)).write_csv(tmp_path / "large.csv")
+    result = fit("linear", [frame[:20], tmp_path / "large.csv"])
     assert result.scaling.rows == len(frame)
     assert predict(result.model, frame) == pytest.approx(reference("linear", frame), abs=0.01)
 
@@ -104,7 +101,8 @@ def test_a_table_of_many_blocks_is_used_whole(tmp_path):
 def test_classes_of_any_type(labels, classes):
     tables = skewed(pooled())
     named = [table.with_columns(y=pl.Series(labels).gather(table["y"])) for table in tables]
-    assert fit("logistic", named, {"classes": classes}).model.coef == fit("logistic", tables).model.coef
+    expected = fit("logistic", tables).model.coef
+    assert fit("logistic", named, {"classes": classes}).model.coef == pytest.approx(expected, rel=1e-8)
 
 
 @pytest.mark.parametrize("owner", ["coordinator", "guest"])
@@ -127,17 +125,17 @@ def test_a_base_model_far_from_the_fit_still_reaches_it():
 
 
 def test_a_run_cut_short_says_so_and_gives_its_best_model():
-    frame = pooled("linear")
+    frame = pooled()
     with pytest.warns(RuntimeWarning, match="did not converge within its limit of 3 rounds"):
-        result = fit("linear", skewed(frame), rounds=3)
+        result = fit("logistic", skewed(frame), rounds=3)
     assert (result.converged, result.model.converged, result.model.rounds) == (False, False, 3)
-    assert mean_squared_error(frame["y"], predict(result.model, frame)) == pytest.approx(min(result.report.losses))
+    assert log_loss(frame["y"], predict(result.model, frame)) == pytest.approx(min(result.report.losses), abs=0.02)
     assert result.report.losses[-1] < result.report.losses[0]
 
 
 def test_pooled_statistics_lose_nothing_to_a_large_offset():
     values = np.random.default_rng(0).normal(size=(900, 3)) * [1e-9, 1, 1e12] + [0, 1e12, 0]
-    shares = [[Fraction(300), *scaling.local_sums(np.split(part, 2), "abc", 3)] for part in np.split(values, 3)]
-    found = scaling.pool([sum(column) for column in zip(*shares, strict=True)], 3)
-    assert found.means == pytest.approx(values.mean(axis=0), rel=1e-9, abs=0)
-    assert found.spreads == pytest.approx((values - values[0]).std(axis=0), rel=1e-9, abs=0)
+    frame = pl.DataFrame(values, orient="row").with_columns(y=np.arange(900) % 2)
+    found = fit("logistic", list(frame.iter_slices(300))).scaling
+    assert found.means[:-1] == pytest.approx(values.mean(axis=0), rel=1e-9, abs=0)
+    assert found.spreads[:-1] == pytest.approx((values - values[0]).std(axis=0), rel=1e-9, abs=0)

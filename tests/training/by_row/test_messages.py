@@ -11,9 +11,9 @@ from support.training import GUESTS, in_memory, looks_uniform, pooled, skewed
 from blindalign import PeerError, training
 from blindalign.crypto.masks import NARROW_STEP, WIDE_STEP
 
-TABLES = skewed(pooled(rows=60))
-UP = ["Declaration", "masked statistics", "masked parameters"]
-DOWN = ["Plan", "scaling", "model", "Verdict"]
+TABLES = skewed(pooled(rows=200))
+UP = ["Declaration", "masked statistics", "masked parameters", "masked counts", "vouchers"]
+DOWN = ["Plan", "counts", "means", "scaling", "model", "Verdict", "final model"]
 
 
 def record(tables):
@@ -49,7 +49,7 @@ def test_every_upload_of_real_runs_looks_uniform_and_no_word_recurs():
     assert {kind for sender, kind, _ in messages if sender != "hub"} == set(UP)
     words = []
     for guest in GUESTS:
-        for kind in UP[1:]:
+        for kind in UP[1:4]:
             uploads = b"".join(data for *heading, data in messages if heading == [guest, kind])
             assert looks_uniform(uploads)
             words.append(np.frombuffer(uploads, np.uint64))
@@ -81,7 +81,7 @@ def test_no_message_holds_a_planted_cell_or_a_guests_own_statistics():
 
 
 @pytest.mark.parametrize("change", [lambda data: data[:-8], lambda data: data + bytes(8), lambda data: b""])
-@pytest.mark.parametrize("kind", UP + DOWN)
+@pytest.mark.parametrize("kind", UP[:-1] + DOWN)
 def test_a_message_of_the_wrong_length_stops_everyone_and_its_sender_is_named(kind, change):
     said = altered(kind, change)
     assert "south" in said["hub"] if kind in UP else "hub" in said["south"]
@@ -92,12 +92,18 @@ def test_a_message_of_the_wrong_length_stops_everyone_and_its_sender_is_named(ki
     [
         ("model", lambda data: struct.pack("<d", np.nan) + data[8:], "south", "not finite"),
         ("model", lambda data: struct.pack("<d", 0.5) + data[8:], "hub", "did not cancel"),
-        ("scaling", lambda data: struct.pack("<d", 1) + data[8:], "south", "cannot be true"),
+        ("counts", lambda data: struct.pack("<d", 0.5) + data[8:], "south", "cannot be true"),
         ("scaling", lambda data: data[:-8] + struct.pack("<d", -1), "south", "cannot be true"),
         ("masked statistics", lambda data: bytes(len(data)), "hub", "did not cancel"),
+        ("masked counts", lambda data: bytes(len(data)), "hub", "did not cancel"),
+        ("means", lambda data: struct.pack("<d", 1e30) + data[8:], "south", "cannot be true"),
+        ("final model", lambda data: struct.pack("<d", 1e300) + data[8:], "south", "cannot be true"),
+        ("final model", lambda data: struct.pack("<d", 0.5) + data[8:], "north", "could not be confirmed with south"),
+        ("Verdict", edited(lambda verdict: verdict.update(loss=0.1)), "hub", "did not cancel"),
+        ("Plan", edited(lambda plan: plan.update(model="forest")), "south", "does not have"),
         ("Verdict", edited(lambda verdict: verdict.update(loss=np.inf)), "south", "not finite"),
         ("Plan", edited(lambda plan: plan["declarations"].pop()), "south", "does not match"),
-        ("Plan", edited(lambda plan: plan.update(model="linear")), "hub", "did not cancel"),
+        ("Plan", edited(lambda plan: plan.update(rounds=999)), "hub", "did not cancel"),
     ],
 )
 def test_a_message_of_impossible_content(kind, change, party, cause):

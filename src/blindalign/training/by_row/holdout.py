@@ -1,4 +1,4 @@
-"""Measures a model on all guests' held-out rows from masked sums, and at each guest on its own beside its model alone."""
+"""Measures a model on all held-out rows from masked sums, and on each guest's own beside its model alone."""
 
 from typing import Any
 

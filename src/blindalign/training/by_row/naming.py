@@ -4,8 +4,9 @@
                            2^256, with r random.
     coordinator -> guest   Named: the names whose slots held nothing else, and whether any slot is left over
 
-Dividing a slot by its first number gives the name back, and the sum of several guests' r is as random as one. Names that
-share a slot try again under another hash. Told who names a value, the coordinator would know whose rows its count is.
+Dividing a slot by its first number gives the name back, and the sum of several guests' r is as random as one. Names
+that share a slot try again under another hash. If it knew who named a value, the coordinator would know whose rows the
+value's pooled count is.
 """
 
 import secrets

@@ -40,7 +40,9 @@ def follow(party: Participant, learner: Learner, given: Any, scale: Any) -> Resu
     blocks = _scaled_blocks(learner, scale, rows)
     party.arrive(TERMS)
     follower = Follower(party)
-    follower.agree(Declaration(shapes=shapes, scaled=blocks[0].shape[1] if blocks else 0, uploads_base=base is not None))
+    follower.agree(
+        Declaration(shapes=shapes, scaled=blocks[0].shape[1] if blocks else 0, uploads_base=base is not None)
+    )
     if base is not None:
         follower.check_start(base)
         follower.upload_base(base)

@@ -21,6 +21,10 @@ from blindalign.training.models import KINDS
 from blindalign.training.options import MOST_HOLDOUT, MOST_ROUNDS
 
 TERMS = {"job": "training"}
+METHOD = (
+    "Each guest trained on its own rows and sent only totals, hidden by random numbers that cancel when all guests' "
+    "totals are added up, so the coordinator saw their sum alone."
+)
 #: The model of a run that averages learners of the users' own.
 CUSTOM = "custom"
 #: The bytes of one Declaration.
@@ -68,8 +72,6 @@ class Plan(Struct, frozen=True):
 def check(plan: Plan, session: Session) -> None:
     """Raise the same PeerError at every party if the declarations do not fit together."""
     first, agreed, centre = session.guests[0], plan.agreed, session.centre
-    if plan.model != CUSTOM and plan.model not in KINDS:
-        raise PeerError(f"{centre} chose a model that this version does not have.", "Upgrade.", party=centre)
     for name, declared in zip(session.guests, plan.declarations, strict=True):
         if not _is_sound(declared):
             raise PeerError(f"{name} declared a model of an impossible shape or size.", party=name)
@@ -96,7 +98,9 @@ def check(plan: Plan, session: Session) -> None:
                 raise PeerError(f"The parties differ in {setting}: {first} has {ours!r}, {name} {theirs!r}.")
     bases = plan.bases(session)
     if len(bases) > 1:
-        raise PeerError(f"{' and '.join(bases)} each gave {spell('init')}, but a run has one base model.", "Only one should.")
+        raise PeerError(
+            f"{' and '.join(bases)} each gave {spell('init')}, but a run has one base model.", "Only one should."
+        )
     if plan.model == CUSTOM and not bases:
         raise PeerError("Nobody gave a base model.", f"The coordinator or one guest must pass {spell('init')}.")
 
@@ -116,11 +120,11 @@ def learned(plan: Plan, session: Session) -> dict[str, str]:
     """What each party learns from a whole run, in words. The guests' texts are all the same."""
     everyone = " ".join(_learned_by_all(plan, session))
     guest = (
-        "With two guests, it can subtract its own share of any total and so learn the other's."
+        "With two guests, each can subtract its own share of any total and so learn the other's."
         if len(session.guests) == 2
-        else "Of the other guests, only their joint share of these totals."
+        else "Of the other guests, a guest learned only their joint share of these totals."
     )
-    centre = "No single guest's upload or number of rows, unless all the other guests tell it theirs."
+    centre = "The coordinator saw no single guest's upload or number of rows, unless all the others told it theirs."
     return {session.centre: f"{everyone} {centre}"} | dict.fromkeys(session.guests, f"{everyone} {guest}")
 
 
@@ -134,8 +138,8 @@ def _learned_by_all(plan: Plan, session: Session) -> Iterator[str]:
         return
     kind = KINDS[plan.model]
     yield (
-        f"Every guest's column names, {'the classes, ' * kind.has_classes}{bases}the pooled numbers of rows and of "
-        f"empty cells, the pooled mean and variance of each feature and label, {rounds}"
+        f"The column names, {'the classes, ' * kind.has_classes}{bases}the pooled numbers of rows and of empty cells, "
+        f"the pooled mean and variance of each feature and of the label, {rounds}"
     )
     if plan.agreed.categories:
         yield (
@@ -143,12 +147,15 @@ def _learned_by_all(plan: Plan, session: Session) -> Iterator[str]:
             "counts, but not with who holds them."
         )
     if kind.binned:
-        yield "Each column's decimal places, pooled counts of rows below round thresholds, and each bin's classes."
+        yield (
+            "The bins showed each column's number of decimal places, pooled counts of rows below round thresholds, and "
+            "each bin's pooled count of either class."
+        )
     if kind.rules.QUADRATIC:
-        yield "The pooled covariances of the features."
+        yield "The pooled covariances of the features were shown too."
     if plan.holdout:
         shown = "numbers of each class in bins of score" if kind.has_classes else "error and variance of the label"
-        yield f"Of the held-out rows, the pooled {shown}."
+        yield f"The held-out rows showed their pooled {shown}."
     yield (
         "A round's mean model is the pooled gradient in another form. The gradients give each feature's pooled "
         "covariance with the label and, over many rounds, the curvature of the loss, and can tell about training rows."

@@ -59,7 +59,7 @@ class MaskedPool(Pool):
         return naming.union(self._sums, names, int(bound))
 
     def moments(self, sums: Sums) -> tuple[Scaling, np.ndarray]:
-        """Two sums: one for rough means, and one of distances from those, whose noise is then small beside the spread."""
+        """One sum gives rough means. The next is of distances from those, so its noise is small beside the spread."""
         totals = self.count(np.append(sums.rows, sums.counts))
         rows, counts, size = int(totals[0]), totals[1:], len(sums.names)
         self._require(rows > 0 and (counts <= rows).all())

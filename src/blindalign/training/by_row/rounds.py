@@ -28,10 +28,11 @@ from blindalign.reports.amounts import counted
 from blindalign.storage import OutputFile
 from blindalign.training.by_row import plan as planning
 from blindalign.training.by_row.learners import Learner, Shapes, flatten, size_of, unflatten
-from blindalign.training.by_row.plan import LONGEST_DECLARATION, Declaration, Plan, stopping_together
+from blindalign.training.by_row.plan import CUSTOM, LONGEST_DECLARATION, Declaration, Plan, stopping_together
 from blindalign.training.by_row.pool import SECOND_NOISE, MaskedPool, blurred
 from blindalign.training.by_row.strategies import Strategy
 from blindalign.training.by_row.sums import Adder, Uploader, receive_floats, send_floats, uncancelled
+from blindalign.training.models import KINDS
 
 #: With fewer rows, the pooled means and counts would come too close to a guest's single rows.
 LEAST_ROWS = 20
@@ -98,6 +99,7 @@ class End:
         with stopping_together(self.session):
             planning.check(plan, self.session)
         self.report.terms, self.report.learned = plan.terms, planning.learned(plan, self.session)
+        self.report.method = planning.METHOD
 
     def _is_last(self, verdict: Verdict) -> bool:
         """Record a round."""
@@ -158,6 +160,9 @@ class Follower(End):
         if len(declared) != len(session.guests) or declared[session.guests.index(session.me)] != declaration:
             cause = f"{session.centre} sent a plan that does not match the roster and what this party declared."
             raise PeerError(cause, party=session.centre)
+        if plan.model not in (CUSTOM, *KINDS):
+            cause = f"{session.centre} chose a model that this version does not have."
+            raise PeerError(cause, "Check that every party runs the same version.", party=session.centre)
         self._sums.masks.observe(msgpack.encode(plan))
         self._adopt(plan)
         self.progress.note(f"Training a {plan.model} model, as {session.centre} chose.")

@@ -52,6 +52,13 @@ class Block:
     #: For a column with such numbers: their rows, and their values if the decimal mark is a comma.
     doubts: dict[int, tuple[np.ndarray, np.ndarray]]
 
+    def only(self, kept: np.ndarray) -> "Block":
+        """The rows that a mask marks. Call it once the survey has taken the findings."""
+        rows, moved = np.flatnonzero(kept), np.cumsum(kept) - 1
+        texts = {place: column.gather(rows) for place, column in self.texts.items()}
+        doubts = {place: (moved[at[kept[at]]], values[kept[at]]) for place, (at, values) in self.doubts.items()}
+        return Block(self.values.T.take(rows, axis=1).T, texts, {}, doubts)
+
 
 def parse(frame: pl.DataFrame, roles: Sequence[Role], null: Sequence[str]) -> Block:
     """Read each column of `frame` in its role."""

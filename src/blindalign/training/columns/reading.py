@@ -1,7 +1,7 @@
 """Reads the columns of any table that a model uses: all at once to train, or block by block to score."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -25,6 +25,8 @@ from blindalign.training.columns.survey import Survey
 
 #: Small enough to stay in the cache between the two products of a round of training.
 _BLOCK_BYTES = 2 << 20
+#: Makes the error for the first label that a mask marks, from its cause and its cure.
+BadLabel = Callable[[np.ndarray, str, str], InputError]
 
 
 @dataclass(frozen=True)
@@ -42,13 +44,13 @@ class Selection:
 class Table:
     """The chosen columns of a whole table, in its own order. Made by `read_table`."""
 
-    def __init__(self, blocks: list[Cells], labels: np.ndarray | None, survey: Survey) -> None:
+    def __init__(self, blocks: list[Cells], labels: np.ndarray | None, bad_label: BadLabel) -> None:
         #: One or more. Joining them holds every number twice for a moment, so `cells` does that only when asked.
         self.blocks = blocks
         #: Numbers, which are 0 and 1 where classes were named.
         self.labels = labels
         self.rows = sum(map(len, blocks))
-        self._survey = survey
+        self._bad_label = bad_label
 
     @cached_property
     def cells(self) -> Cells:
@@ -59,7 +61,7 @@ class Table:
         """Call this once the model is known to have classes."""
         assert self.labels is not None
         if (outside := (self.labels != 0) & (self.labels != 1)).any():
-            raise self._survey.error(-1, int(outside.argmax()), "holds a label other than 0 and 1", cure)
+            raise self._bad_label(outside, "holds a label other than 0 and 1", cure)
 
 
 def choose_columns(
@@ -96,8 +98,13 @@ def read_table(
     engine: Engine | None = None,
     progress: Progress | None = None,
     memory: int | None = None,
+    keep: np.ndarray | None = None,
 ) -> Table:
-    """Read the chosen columns into memory, with the engine's workers if one is given."""
+    """Read the chosen columns into memory, with the engine's workers if one is given.
+
+    `keep` is a mask over the table's rows. The others still show how a column is written, but take no memory and may
+    lack a label.
+    """
     progress, labelled = progress or Progress(), selection.label is not None
     names = selection.features + ([] if selection.label is None else [selection.label])
     feature_cure = (
@@ -112,21 +119,33 @@ def read_table(
         loaded = engine.each(lambda piece: engine.run(_load, piece, *task), pieces)
     else:
         loaded = (_load(piece, *task) for piece in source.pieces(2 * _BLOCK_BYTES))
-    parsed = []
+    parsed, kept = [], 0
     for span, block in loaded:
         survey.numbering.add(span)
         assert block is not None
         block.values = np.require(block.values, requirements="W")
         survey.add(block)
-        parsed.append(block)
         progress.advance(len(block.values))
-        check_memory(survey.numbering.rows * len(names), memory)
+        if keep is not None:
+            end = survey.numbering.rows
+            if end > len(keep):
+                break
+            block = block.only(keep[end - len(block.values) : end])
+        parsed.append(block)
+        check_memory((kept := kept + len(block.values)) * len(names), memory)
+    if keep is not None and survey.numbering.rows != len(keep):
+        raise InputError("The table changed while it was read.", "Run again when nothing writes to it.")
     if engine and engine.remote:
         source.check_unchanged()
     survey.finish()
     blocks = [survey.cells(block) for block in parsed]
-    labels = _labels(blocks, selection.classes, survey) if labelled else None
-    return Table([part for block in blocks for part in _parts(block, selection.features)], labels, survey)
+
+    def bad_label(bad: np.ndarray, cause: str, cure: str) -> InputError:
+        row = int(bad.argmax())
+        return survey.error(-1, row if keep is None else int(np.flatnonzero(keep)[row]), cause, cure)
+
+    labels = _labels(blocks, selection.classes, bad_label) if labelled else None
+    return Table([part for block in blocks for part in _parts(block, selection.features)], labels, bad_label)
 
 
 def stream_cells(
@@ -179,7 +198,7 @@ def _parse(rows: Rows, places: list[int], roles: Sequence[Role], null: Sequence[
     return parse(rows.frame(places), roles, null) if places else Block(np.empty((len(rows), 0)), {}, {}, {})
 
 
-def _labels(blocks: list[Cells], classes: Classes | None, survey: Survey) -> np.ndarray:
+def _labels(blocks: list[Cells], classes: Classes | None, bad_label: BadLabel) -> np.ndarray:
     if classes:
         texts = pl.concat([block.texts[len(block.names) - 1] for block in blocks])
         spelled = read_categories(pl.Series(classes), None)
@@ -189,9 +208,8 @@ def _labels(blocks: list[Cells], classes: Classes | None, survey: Survey) -> np.
         labels = np.concatenate([block.values[:, -1] for block in blocks])
         empty = np.isnan(labels)
     if (bad := np.isnan(labels)).any():
-        row = int(bad.argmax())
-        cause = "is empty" if empty[row] else f"holds a label outside {spell('classes')}"
-        raise survey.error(-1, row, cause, _label_cure())
+        cause = "is empty" if empty[bad.argmax()] else f"holds a label outside {spell('classes')}"
+        raise bad_label(bad, cause, _label_cure())
     return labels
 
 

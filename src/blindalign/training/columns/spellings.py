@@ -10,7 +10,7 @@ from enum import IntEnum
 
 import polars as pl
 
-from blindalign.keys.markers import MARKERS
+from blindalign.keys.nulls import NULL_MARKERS, PUNCTUATION_ALONE
 from blindalign.training.columns.names import LONGEST_CATEGORY
 
 #: A number whose one mark stands before three digits, so that it could be a decimal mark or part the thousands.
@@ -23,7 +23,7 @@ _BOOLEANS = dict.fromkeys(_TRUE, "1") | dict.fromkeys(_FALSE, "0")
 #: These are booleans only where a number is wanted: among categories, F may be a sex or a grade.
 _ANSWERS = dict.fromkeys(["yes", "y", "t"], "1") | dict.fromkeys(["no", "n", "f"], "0")
 #: No number is called Nan or NA, so among numbers the markers count in any letter case, and so does R's.
-_NO_NUMBER = ["na", *(marker.lower() for marker in MARKERS)]
+_NO_NUMBER = ["na", *(marker.lower() for marker in NULL_MARKERS)]
 
 _NUMBER = (
     r"^(?<open>\()?(?<sign>[-+])? ?(?<before>\p{Sc})? ?(?<inner>[-+])?(?<digits>[.,]?[0-9][0-9.,' ]*?)"
@@ -160,7 +160,8 @@ def _cleaned(text: pl.Expr) -> pl.Expr:
 
 
 def _is_empty(clean: pl.Expr, null: Sequence[str]) -> pl.Expr:
-    return clean.is_in([*MARKERS, *(marker.strip() for marker in null)]) | clean.str.contains(r"^\p{P}*$")
+    markers = ["", *NULL_MARKERS, *(marker.strip() for marker in null)]
+    return clean.is_in(markers) | clean.str.contains(PUNCTUATION_ALONE)
 
 
 def _as_float(text: pl.Expr) -> pl.Expr:

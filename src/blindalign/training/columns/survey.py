@@ -17,9 +17,7 @@ class Survey:
     `cells` then gives a block's values. For a block that `is_settled`, it may be called before the end.
     """
 
-    def __init__(
-        self, names: Sequence[str], roles: Sequence[Role], options: CellOptions, cures: Sequence[str]
-    ) -> None:
+    def __init__(self, names: Sequence[str], roles: Sequence[Role], options: CellOptions, cures: Sequence[str]) -> None:
         """`cures` says, for each column, what to do about text among its numbers."""
         #: The caller adds each block's span to this before the block.
         self.numbering = Numbering()
@@ -89,7 +87,9 @@ class Survey:
             held = f"a {found.foreign_type}" if found.foreign_type else "text"
             raise self.error(place, min(words), f"holds {held}, not a number,", self._cures[place])
         if Form.INFINITE in first:
-            raise self.error(place, first[Form.INFINITE], "holds a value that is not finite", "Mend or empty that cell.")
+            raise self.error(
+                place, first[Form.INFINITE], "holds a value that is not finite", "Mend or empty that cell."
+            )
         if Form.POINT in first and Form.COMMA in first:
             cause = f"has a decimal point in {self.numbering.where(first[Form.POINT])}, but a decimal comma"
             raise self.error(place, first[Form.COMMA], cause, "Write all of its numbers one way.")

@@ -19,7 +19,7 @@ class QuasiNewton:
     def __init__(
         self, base: np.ndarray, penalties: np.ndarray, is_done: Callable[[np.ndarray, float], bool], flatness: float
     ) -> None:
-        """`is_done` judges a gradient and a loss. A step is accepted once the slope has fallen to `flatness` of itself."""
+        """`is_done` judges a gradient and a loss. A step is accepted once its slope has fallen by `flatness`."""
         self.proposal = self.model = self._origin = base
         self.loss = self._origin_loss = np.inf
         self._penalties, self._is_done, self._flatness = penalties, is_done, flatness

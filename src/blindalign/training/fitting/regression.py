@@ -61,7 +61,9 @@ def encode(
     parts = np.split(labels, np.cumsum([len(block) for block in blocks])[:-1])
     if kind.binned:
         own = [count_positives(encoder, block, part) for block, part in zip(blocks, parts, strict=True)]
-        encoder = weigh(encoder, fitted.rows, count_each([np.sum(each, axis=0) for each in zip(*own, strict=True)], pool))
+        encoder = weigh(
+            encoder, fitted.rows, count_each([np.sum(each, axis=0) for each in zip(*own, strict=True)], pool)
+        )
     if encoder.is_plain and len(encoder.columns) == len(names) and fitted.is_complete:
         features, scaling = [block.values for block in blocks], fitted.scaling
         blocks.clear()

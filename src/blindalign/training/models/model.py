@@ -15,7 +15,7 @@ from blindalign.training.columns.encoder import Bins, Column, Encoder, Number
 from blindalign.training.columns.names import DEFAULT_CLASSES, MOST_FEATURES, Classes
 from blindalign.training.models import KINDS, Kind, files
 
-#: Version 1 has plain columns of numbers as its features. Version 2 adds `columns`, which an older program would ignore.
+#: Version 1 has plain columns as its features. Version 2 adds `columns`, which an older program would ignore.
 _VERSIONS = (1, 2)
 
 
