@@ -51,7 +51,7 @@ class JoinKeywords(ColumnKeywords, InitKeywords, ModelFileKeywords, WaitingKeywo
 class PredictKeywords(ReadKeywords, CellKeywords, ReportKeywords, total=False):
     out: Annotated[
         Place | None,
-        Option("Output", checks.path, "FILE", "Where the scored rows go. The format follows the extension."),
+        Option("Output", checks.location, "FILE", "Where the scored rows go. The format follows the extension."),
     ]
 
 

@@ -95,4 +95,4 @@ class ColumnKeywords(CellKeywords, total=False):
 
 
 class ModelFileKeywords(ReportKeywords, total=False):
-    out: Annotated[Place | None, Option("Output", checks.path, "M.json", "Where the model goes.")]
+    out: Annotated[Place | None, Option("Output", checks.location, "M.json", "Where the model goes.")]

@@ -41,7 +41,12 @@ def test_too_few_rare_values_score_as_the_mean():
 @pytest.mark.parametrize("binned", [False, True])
 @pytest.mark.parametrize(
     "cells",
-    [texts([f"name {n}" for n in range(300)]), texts(["a"] * 297 + ["b"] * 3), numbers([5] * 300), numbers([np.nan] * 297 + [1, 2, 3])],
+    [
+        texts([f"name {n}" for n in range(300)]),
+        texts(["a"] * 297 + ["b"] * 3),
+        numbers([5] * 300),
+        numbers([np.nan] * 297 + [1, 2, 3]),
+    ],
 )
 def test_a_column_with_nothing_left_is_dropped_with_a_note(cells, binned):
     fitted = fit_encoder(cells, binned)

@@ -110,7 +110,16 @@ def test_the_users_own_markers_match_as_text_and_by_value():
 
 
 @pytest.mark.parametrize(
-    "cells", [["1", "0", None], [" 01", "0.0", "NULL"], ["1,0", "-0", ""], ["TRUE", "False", "\\N"], [True, False, None], [1.0, 0.0, NAN], [1, 0, None]]
+    "cells",
+    [
+        ["1", "0", None],
+        [" 01", "0.0", "NULL"],
+        ["1,0", "-0", ""],
+        ["TRUE", "False", "\\N"],
+        [True, False, None],
+        [1.0, 0.0, NAN],
+        [1, 0, None],
+    ],
 )
 def test_a_category_has_one_spelling_in_every_format(cells):
     assert categories(cells) == ["1", "0", None]
@@ -172,6 +181,9 @@ def test_rows_that_are_not_kept_show_the_mark_and_need_no_label(late):
 @pytest.mark.parametrize(("group", "mark"), [("", ","), (",", "."), (".", ","), (" ", ","), ("'", ".")])
 def test_any_amounts_survive_any_convention(seed, group, mark):
     rng = np.random.default_rng(seed)
-    values = [round(value, int(rng.integers(5))) for value in (rng.normal(size=200) * 10.0 ** rng.integers(9, size=200)).tolist()]
+    values = [
+        round(value, int(rng.integers(5)))
+        for value in (rng.normal(size=200) * 10.0 ** rng.integers(9, size=200)).tolist()
+    ]
     cells = [f"{value:,}".removesuffix(".0").translate({ord(","): group, ord("."): mark}) for value in values]
     assert numbers(cells).tolist() == values

@@ -7,10 +7,11 @@ import numpy as np
 
 from blindalign.errors import InputError, PeerError, spell
 from blindalign.party.participant import Participant
+from blindalign.party.stopping import stopping_together
 from blindalign.storage import OutputFile
 from blindalign.training.by_row import holdout
 from blindalign.training.by_row.examples import Examples
-from blindalign.training.by_row.plan import TERMS, Declaration, Plan, stopping_together
+from blindalign.training.by_row.plan import TERMS, Declaration, Plan
 from blindalign.training.by_row.rounds import End, Follower, Leader, require_rows
 from blindalign.training.columns.cells import CellOptions
 from blindalign.training.columns.encoder import Encoder

@@ -7,12 +7,11 @@ Everyone then judges the same Plan, so that each can name what differs.
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from blindalign.errors import Error, PeerError, flag, spell
+from blindalign.errors import PeerError, flag, spell
 from blindalign.net.session import Session
 from blindalign.training.by_row.learners import Shapes, within_limits
 from blindalign.training.columns.fitting import LEAST_INDICATOR_ROWS
@@ -103,17 +102,6 @@ def check(plan: Plan, session: Session) -> None:
         )
     if plan.model == CUSTOM and not bases:
         raise PeerError("Nobody gave a base model.", f"The coordinator or one guest must pass {spell('init')}.")
-
-
-@contextmanager
-def stopping_together(session: Session) -> Iterator[None]:
-    """For a check that fails at every party or at none: nobody hangs up before all have seen the cause."""
-    try:
-        yield
-    except Error:
-        with suppress(PeerError):
-            session.commit()
-        raise
 
 
 def learned(plan: Plan, session: Session) -> dict[str, str]:

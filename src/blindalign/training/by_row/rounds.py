@@ -23,12 +23,13 @@ from blindalign.crypto.derive import derive
 from blindalign.crypto.masks import fits_narrow, narrow_limit, wide_limit
 from blindalign.errors import InputError, PeerError
 from blindalign.party.participant import Participant
+from blindalign.party.stopping import stopping_together
 from blindalign.protocols.vouching import vouch
 from blindalign.reports.amounts import counted
 from blindalign.storage import OutputFile
 from blindalign.training.by_row import plan as planning
 from blindalign.training.by_row.learners import Learner, Shapes, flatten, size_of, unflatten
-from blindalign.training.by_row.plan import CUSTOM, LONGEST_DECLARATION, Declaration, Plan, stopping_together
+from blindalign.training.by_row.plan import CUSTOM, LONGEST_DECLARATION, Declaration, Plan
 from blindalign.training.by_row.pool import SECOND_NOISE, MaskedPool, blurred
 from blindalign.training.by_row.strategies import Strategy
 from blindalign.training.by_row.sums import Adder, Uploader, receive_floats, send_floats, uncancelled

@@ -108,7 +108,7 @@ def _read_odd_cells(block: Block, cells: list[pl.Series], numbers: pl.DataFrame,
         found, rows = block.findings[place], np.empty(0, np.uint32)
         if plain.null_count() > column.null_count():
             rows = (plain.is_null() & column.is_not_null()).arg_true().to_numpy()
-        if shown[place]:
+        if shown[place] and "." in column[first_shown[place]]:
             found.first[Form.POINT] = first_shown[place]
         else:
             dotted, present = column.str.contains(".", literal=True), ~np.isnan(block.values[:, place])

@@ -8,7 +8,7 @@ import msgspec
 
 from blindalign.errors import InputError, spell
 from blindalign.options.declaring import Checked
-from blindalign.storage import Location, OutputFile, create_file, find_file, overlap
+from blindalign.storage import Location, OutputFile, create_file, find_file, location_of, overlap
 
 FORMAT = "blindalign model"
 #: One party's part of a model that was trained across different columns.
@@ -65,7 +65,7 @@ def create(options: Checked, inputs: Iterable[object]) -> OutputFile:
 
 
 def refuse_inputs(out: Location, inputs: Iterable[object]) -> None:
-    if any(overlap(out, place) for place in inputs if isinstance(place, str | os.PathLike)):
+    if any(overlap(out, place) for place in map(location_of, inputs) if place):
         raise InputError(f"{spell('out', str(out))} is an input of this run, or holds one.", "Choose another name.")
 
 
