@@ -1,0 +1,1 @@
+"""Training and scoring between two parties that hold different columns about the same people."""

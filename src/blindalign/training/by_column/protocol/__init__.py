@@ -1,0 +1,1 @@
+"""The messages and arithmetic of training by column, over plain matrices and a Channel."""

@@ -1,0 +1,92 @@
+"""Each party learns sums over its own columns. These guards keep such sums from leading back to single rows.
+
+They are always on. Those that shape the encoded columns are applied in `by_column.encoding`.
+"""
+
+import random
+import secrets
+
+import numpy as np
+
+from blindalign.training.by_column.protocol.design import Design
+
+#: Above this leverage, a combination of a party's columns is mostly one row.
+MOST_LEVERAGE = 0.5
+MOST_BLANKED_SHARE = 0.05
+#: Numbers are clipped at these tails.
+TAIL = 0.001
+#: A numeric column becomes an indicator if fewer rows than this, and under half, differ from its commonest value.
+LEAST_UNUSUAL_ROWS = 200
+#: The partner's indicators and bins cover this many rows for each of the label holder's encoded columns.
+ROWS_FOR_EACH_OTHER_COLUMN = 3
+#: The deviation of the noise on each of the partner's bin totals.
+BIN_NOISE = 3.0
+#: The deviation of the noise on each label.
+LABEL_NOISE = 2.0**-10
+MOST_VARIANCE_IN_A_ROW = 0.1
+
+_LEAST_ROWS, _RARER_ROWS_A_COLUMN, _LINEAR_ROWS_A_COLUMN = 50, 5, 10
+_MOST_ROUNDS = 100
+
+
+def least_labels(has_classes: bool, partner_width: int) -> int:
+    """The training rows needed in the rarer class, or in all for a linear model. Few labels can be solved for."""
+    return max(_LEAST_ROWS, partner_width * (_RARER_ROWS_A_COLUMN if has_classes else _LINEAR_ROWS_A_COLUMN))
+
+
+def blank_lone_rows(matrix: np.ndarray) -> tuple[Design, int] | None:
+    """Give the other rows' means to each row that the columns single out, in place, until none is left.
+
+    A sum along such a row would show its label or the other party's part of its score. Returns the design and the
+    number of rows blanked, or None if too many would be.
+    """
+    blanked = np.zeros(len(matrix), bool)
+    for _ in range(_MOST_ROUNDS):
+        design = Design(matrix)
+        lone = design.leverages() > MOST_LEVERAGE
+        if not lone.any():
+            return design, int(blanked.sum())
+        blanked |= lone
+        if blanked.mean() > MOST_BLANKED_SHARE:
+            break
+        for column in matrix.T:
+            others = column[~blanked]
+            # The clip keeps a constant column exactly constant.
+            column[blanked] = np.clip(others.mean(), others.min(), others.max())
+    return None
+
+
+def clip_labels(labels: np.ndarray) -> np.ndarray | None:
+    """A linear model's labels, clipped until no row holds over a tenth of their variance. None if no variance is left.
+
+    The partner's sums would otherwise be mostly its own row for the largest label.
+    """
+    centre = np.median(labels)
+    offsets = labels - centre
+    reach = np.abs(offsets).max()
+    # A bound at the nearest unusual value is the last that can help: below it, the shares no longer change.
+    nearest = np.abs(offsets[offsets != 0]).min(initial=reach)
+    while reach:
+        clipped = np.clip(offsets, -reach, reach)
+        squares = np.square((clipped - clipped.mean()) / reach)
+        if squares.max() <= MOST_VARIANCE_IN_A_ROW * squares.sum():
+            return clipped + centre
+        reach = max(0.9 * reach * np.sqrt(MOST_VARIANCE_IN_A_ROW * squares.sum() / squares.max()), nearest) * (
+            reach > nearest
+        )
+    return None
+
+
+def blur_labels(labels: np.ndarray) -> np.ndarray:
+    """Labels with a trace of secret noise, too small to move the fit.
+
+    A label holder without columns would otherwise give exact sums of labels, whose low bits make a solvable knapsack.
+    """
+    noise = np.random.default_rng(secrets.randbits(128)).normal(0, LABEL_NOISE, len(labels))
+    return labels + noise - noise.mean()
+
+
+def bin_noise(count: int) -> np.ndarray:
+    """Secret whole numbers to add to bin totals. From exact totals, a linear program finds a small table's labels."""
+    source = random.SystemRandom()
+    return np.array([round(source.normalvariate(0, BIN_NOISE)) for _ in range(count)], np.int64)
