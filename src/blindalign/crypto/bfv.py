@@ -63,7 +63,7 @@ class Holder:
         keys = seal.KeyGenerator(self._scheme.context)
         self._encryptor = seal.Encryptor(self._scheme.context, keys.secret_key())
         self._decryptor = seal.Decryptor(self._scheme.context, keys.secret_key())
-        self.public_key = self._scheme.key.to_wire(self._file.save(keys.create_public_key()))
+        self.public_key = self._scheme.key.to_wire(self._file.save(_public_key(keys)))
 
     def encrypt(self, values: np.ndarray) -> bytes:
         """SLOTS integers as a ciphertext of OPERAND_BYTES."""
@@ -129,6 +129,12 @@ class Multiplier:
         return self._scheme.reply.to_wire(self._file.save(reply)), mask
 
 
+def _public_key(keys: Any) -> Any:
+    key = seal.PublicKey()
+    keys.create_public_key(key)
+    return key
+
+
 def _uniform(prime: int) -> np.ndarray:
     """SLOTS secret numbers below the prime. Those past it are drawn again, since a remainder would be biased."""
     drawn = np.empty(0, np.uint64)
@@ -142,7 +148,7 @@ def _wire_bytes(polynomials: int, seeded: bool) -> int:
     return polynomials * SLOTS * 60 // 8 + _SEED * seeded + _CHECKSUM
 
 
-KEY_BYTES, OPERAND_BYTES, REPLY_BYTES = _wire_bytes(4, True), _wire_bytes(3, True), _wire_bytes(2, False)
+KEY_BYTES, OPERAND_BYTES, REPLY_BYTES = _wire_bytes(8, False), _wire_bytes(3, True), _wire_bytes(2, False)
 
 
 @dataclass(frozen=True)
@@ -201,7 +207,7 @@ class _Scheme:
         encryptor, zero, reply = seal.Encryptor(self.context, keys.secret_key()), seal.Plaintext(), seal.Ciphertext()
         encryptor.encrypt_symmetric(zero, reply)
         self.evaluator.mod_switch_to_inplace(reply, self.context.last_parms_id())
-        self.key = _Frame.like(file.save(keys.create_public_key()), moduli, seeded=True)
+        self.key = _Frame.like(file.save(_public_key(keys)), moduli * 2, seeded=False)
         self.operand = _Frame.like(file.save(encryptor.encrypt_symmetric(zero)), moduli[:3], seeded=True)
         self.reply = _Frame.like(file.save(reply), moduli[:1] * 2, seeded=False)
 
