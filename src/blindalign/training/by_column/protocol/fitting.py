@@ -36,6 +36,7 @@ LARGEST_CHANGE = 4
 _LOGISTIC_TOLERANCE, _LINEAR_TOLERANCE = 1e-5, 1e-8
 _USUAL_PASSES = 6
 _LEAST_CURVATURE_EXPONENT = -24
+_MOST_KEPT = 1000
 _LARGEST = 1e30
 
 Finite = Annotated[float, msgspec.Meta(ge=-_LARGEST, le=_LARGEST)]
@@ -48,7 +49,7 @@ class Start(msgspec.Struct):
 
 
 class Step(msgspec.Struct):
-    kept: Annotated[float, msgspec.Meta(ge=-1e6, le=1e6)]
+    kept: Annotated[float, msgspec.Meta(ge=0, le=_MOST_KEPT)]
     direction: list[Finite]
     #: With classes, a bound on the change of the label holder's scores. For a linear model, as in `Start`.
     reach: Annotated[float, msgspec.Meta(ge=0.5, le=_LARGEST)]
@@ -60,6 +61,8 @@ class Step(msgspec.Struct):
 
 class Taken(msgspec.Struct):
     length: Annotated[float, msgspec.Meta(ge=0, le=1)]
+    #: Whether it changes no score by more than 1.
+    small: bool
     scores: Range
 
 
@@ -108,7 +111,7 @@ def lead(link: Link, design: Design, labels: np.ndarray, alone: np.ndarray) -> F
     start = Start(round(math.log2(curvature)), 1 if link.has_classes else linear_reach(part.point))
     link.channel.send_message(start)
     walk = _Walk(link, part, labels, start.reach)
-    optimiser = Optimiser(curvature, MOST_PASSES, quadratic=not link.has_classes)
+    optimiser = Optimiser(curvature, MOST_PASSES)
     tolerance = curvature * _LOGISTIC_TOLERANCE if link.has_classes else _LINEAR_TOLERANCE
     gains: list[float] = []
     while True:
@@ -116,7 +119,7 @@ def lead(link: Link, design: Design, labels: np.ndarray, alone: np.ndarray) -> F
         theirs = link.channel.receive_array("inner products", len(own), np.float64)
         if not (np.abs(theirs) < _LARGEST).all():
             raise Violation("an inner product that is out of range").error(link.channel.peer)
-        proposal = optimiser.propose(own + theirs, walk.length)
+        proposal = optimiser.propose(own + theirs, walk.taken.length, walk.most_kept)
         gains.append(proposal.gain / tolerance)
         converged = gains[-1] < 1 or proposal.slope < walk.noise
         direction = walk.settle(proposal.kept, proposal.direction)
@@ -146,7 +149,7 @@ def follow(link: Link, design: Design) -> Fit:
         scores, last = Range.of(part.scores(part.point + length * direction)), walk.range
         # Other nodes would shift the errors a little, so an interval that still fits well is kept.
         fits = last.low <= scores.low <= last.low + 1 and last.high - 1 <= scores.high <= last.high
-        taken = Taken(length, last if fits else scores)
+        taken = Taken(length, change <= 1, last if fits else scores)
         link.channel.send_message(taken)
         if fit := walk.take(direction, step, taken):
             return fit
@@ -159,12 +162,22 @@ class _Walk:
         self._link, self._part, self._reach = link, part, reach
         # The label holder has one more sum than columns, for the intercept.
         their_sums = link.their_width + (labels is None)
-        self._gradients = Gradients(link.products, part.columns, their_sums, labels)
+        self._gradients = Gradients(link.products, part.columns, their_sums, labels, link.has_classes)
         self._sums_a_row = (len(part.columns) + their_sums) / part.columns.shape[1]
         self._seen = np.empty((0, len(part.point)))
         self._step = np.zeros(len(part.point))
-        self.length, self.range = 1.0, Range(0, 0)
+        self.taken = Taken(1, False, Range(0, 0))
         link.progress.phase("training", _USUAL_PASSES, "passes")
+
+    @property
+    def range(self) -> Range:
+        """Of the partner's scores at the point."""
+        return self.taken.scores
+
+    @property
+    def most_kept(self) -> float:
+        """How far the last step may be stretched. The gradient changes evenly over a small one, or a linear model's."""
+        return (LARGEST_CHANGE if self.taken.small else 1) if self._link.has_classes else _MOST_KEPT
 
     @property
     def noise(self) -> float:
@@ -191,7 +204,7 @@ class _Walk:
 
     def take(self, direction: np.ndarray, step: Step, taken: Taken) -> Fit | None:
         """Move along the direction. Returns the fit if that was the last step."""
-        self.length, self.range, self._reach = taken.length, taken.scores, step.reach
+        self.taken, self._reach = taken, step.reach
         self._step = taken.length * direction
         self._part.point = self._part.point + self._step
         last = step.last or (self._link.has_classes and self.range.high - self.range.low > WIDEST)

@@ -25,28 +25,32 @@ from blindalign.training.by_column.protocol.sigmoid import Expansion
 
 #: A bound on an error's root mean square, with room for interpolation and rounding.
 LARGEST_ERROR = 1.5
-_COLUMN_BITS, _MOST_ERROR_BITS = 6, 30
+_MOST_COLUMN_BITS, _MOST_ERROR_BITS = 11, 30
 _LIMB = 22
 _BLOCK = 8192
 
 
-def precision(rows: int, limit: int) -> tuple[int, float]:
+def precision(rows: int, limit: int, has_classes: bool) -> tuple[int, float]:
     """The bits of an error, and the root mean square to scale a column to, such that no sum reaches `limit`.
 
     By Cauchy and Schwarz, a sum is at most the rows times both root mean squares. Rounding adds at most 1 to each.
     """
     room = int(limit / (LARGEST_ERROR * rows))
-    bits = min(_MOST_ERROR_BITS, room.bit_length() - 1 - _COLUMN_BITS)
-    return bits, min(room / 2**bits, 2 ** (_COLUMN_BITS + 1)) - 1
+    # With classes, an error is itself a product of two rounded factors.
+    column_bits = min(_MOST_COLUMN_BITS, room.bit_length() // (3 if has_classes else 2) - 1)
+    bits = min(_MOST_ERROR_BITS, room.bit_length() - 1 - column_bits)
+    return bits, min(room / 2**bits, 2 ** (column_bits + 1)) - 1
 
 
 class Gradients:
     """One party's side of the passes. `columns` is (columns, rows), and only the label holder has `labels`."""
 
-    def __init__(self, products: Products, columns: np.ndarray, their_width: int, labels: np.ndarray | None) -> None:
+    def __init__(
+        self, products: Products, columns: np.ndarray, their_width: int, labels: np.ndarray | None, has_classes: bool
+    ) -> None:
         width, self._rows = columns.shape
         self._products, self._labels = products, labels
-        self.bits, size = precision(self._rows, products.limit)
+        self.bits, size = precision(self._rows, products.limit, has_classes)
         # Rounding is at random, or a rare class would round to nothing. The draws are the same in every pass, so
         # that the optimiser sees one smooth function.
         random = np.random.default_rng(secrets.randbits(128))
