@@ -1,6 +1,6 @@
 """One party's encoded training columns, scaled and whitened so that quasi-Newton steps converge in few passes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -10,10 +10,13 @@ _FLAT = 1e-10
 
 
 class Design:
-    """`matrix` is (rows, columns), in the table's own units. It is seen through the columns' means and spreads."""
+    """`matrix` is (rows, columns), in the table's own units. It is seen through the columns' means and spreads.
 
-    def __init__(self, matrix: np.ndarray) -> None:
-        self.matrix = matrix
+    `check` is called for each block of rows, and may raise to end the work.
+    """
+
+    def __init__(self, matrix: np.ndarray, check: Callable[[], None]) -> None:
+        self._matrix, self._check = matrix, check
         self.rows, self.width = matrix.shape
         self.means, self.factors = matrix.mean(axis=0), np.zeros(self.width)
         for index, column in enumerate(matrix.T):
@@ -27,8 +30,9 @@ class Design:
     def blocks(self) -> Iterator[tuple[slice, np.ndarray]]:
         """The rows, with each column at a mean of 0 and a variance of 1."""
         for start in range(0, self.rows, _BLOCK):
+            self._check()
             rows = slice(start, start + _BLOCK)
-            yield rows, (self.matrix[rows] - self.means) * self.factors
+            yield rows, (self._matrix[rows] - self.means) * self.factors
 
     def leverages(self) -> np.ndarray:
         """For each row, from 0 to 1, how nearly some combination of the columns picks it out from all others."""

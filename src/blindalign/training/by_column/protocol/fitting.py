@@ -17,15 +17,12 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
-from blindalign.net.channel import Channel
 from blindalign.net.transport.notices import Violation
-from blindalign.progress import Progress
 from blindalign.training.by_column.protocol import guards
 from blindalign.training.by_column.protocol.design import Design, Part
 from blindalign.training.by_column.protocol.evaluation import Range
-from blindalign.training.by_column.protocol.gradients import Gradients
+from blindalign.training.by_column.protocol.gradients import Gradients, Link
 from blindalign.training.by_column.protocol.optimiser import Optimiser, Proposal
-from blindalign.training.by_column.protocol.products import Products
 from blindalign.training.by_column.protocol.sigmoid import WIDEST
 
 MOST_PASSES = 100
@@ -33,7 +30,7 @@ MOST_PASSES = 100
 LARGEST_CHANGE = 4
 
 # The fit has settled when the next step's mean squared change of the scores is about this small.
-_LOGISTIC_TOLERANCE, _LINEAR_TOLERANCE = 1e-5, 1e-8
+_LOGISTIC_TOLERANCE, _LINEAR_TOLERANCE = 1e-5, 1e-7
 _USUAL_PASSES = 6
 _LEAST_CURVATURE_EXPONENT = -24
 _MOST_KEPT = 1000
@@ -74,18 +71,6 @@ class Fit:
     intercept: float
     passes: int
     converged: bool
-
-
-@dataclass(frozen=True)
-class Link:
-    """What both sides of a fit are given."""
-
-    channel: Channel
-    products: Products
-    progress: Progress
-    has_classes: bool
-    #: The other party's number of encoded columns.
-    their_width: int
 
 
 def lead(link: Link, design: Design, labels: np.ndarray, alone: np.ndarray) -> Fit:
@@ -160,10 +145,8 @@ class _Walk:
 
     def __init__(self, link: Link, part: Part, labels: np.ndarray | None, reach: float) -> None:
         self._link, self._part, self._reach = link, part, reach
-        # The label holder has one more sum than columns, for the intercept.
-        their_sums = link.their_width + (labels is None)
-        self._gradients = Gradients(link.products, part.columns, their_sums, labels, link.has_classes)
-        self._sums_a_row = (len(part.columns) + their_sums) / part.columns.shape[1]
+        self._gradients = Gradients(link, part.columns, labels)
+        self._sums_a_row = (len(part.columns) + link.their_width) / part.columns.shape[1]
         self._seen = np.empty((0, len(part.point)))
         self._step = np.zeros(len(part.point))
         self.taken = Taken(1, False, Range(0, 0))

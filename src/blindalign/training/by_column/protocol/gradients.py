@@ -10,9 +10,12 @@ So each learns the sums of e times its own columns, and nothing of any e. Every 
 
 import secrets
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
+from blindalign.net.channel import Channel
+from blindalign.progress import Progress
 from blindalign.training.by_column.protocol.products import (
     Columns,
     Field,
@@ -30,6 +33,20 @@ _LIMB = 22
 _BLOCK = 8192
 
 
+@dataclass(frozen=True)
+class Link:
+    """What both sides of a fit are given."""
+
+    channel: Channel
+    products: Products
+    progress: Progress
+    has_classes: bool
+    #: The other party's number of encoded columns.
+    their_width: int
+    #: The bytes that may go to keeping prepared columns from one pass to the next.
+    spare_memory: int = 2**29
+
+
 def precision(rows: int, limit: int, has_classes: bool) -> tuple[int, float]:
     """The bits of an error, and the root mean square to scale a column to, such that no sum reaches `limit`.
 
@@ -45,12 +62,10 @@ def precision(rows: int, limit: int, has_classes: bool) -> tuple[int, float]:
 class Gradients:
     """One party's side of the passes. `columns` is (columns, rows), and only the label holder has `labels`."""
 
-    def __init__(
-        self, products: Products, columns: np.ndarray, their_width: int, labels: np.ndarray | None, has_classes: bool
-    ) -> None:
+    def __init__(self, link: Link, columns: np.ndarray, labels: np.ndarray | None) -> None:
         width, self._rows = columns.shape
-        self._products, self._labels = products, labels
-        self.bits, size = precision(self._rows, products.limit, has_classes)
+        self._products, self._labels = link.products, labels
+        self.bits, size = precision(self._rows, link.products.limit, link.has_classes)
         # Rounding is at random, or a rare class would round to nothing. The draws are the same in every pass, so
         # that the optimiser sees one smooth function.
         random = np.random.default_rng(secrets.randbits(128))
@@ -60,8 +75,9 @@ class Gradients:
             exact = column.astype(np.float64)
             self._scales[index] = size / (np.sqrt(exact @ exact / self._rows) or 1)
             self._whole[index] = round_at_random(exact * self._scales[index], random.random(self._rows))
-        self._columns = Columns(Layout.for_sums(self._rows, width), lambda rows: self._whole[:, rows], reused=True)
-        self._theirs = Layout.for_sums(self._rows, their_width)
+        self._columns = Columns(Layout.for_sums(self._rows, width), lambda rows: self._whole[:, rows], link.spare_memory)
+        # The label holder has one more sum than columns, for the intercept.
+        self._theirs = Layout.for_sums(self._rows, link.their_width + (labels is None))
 
     def logistic(self, scores: np.ndarray, low: int, high: int) -> np.ndarray:
         """The mean gradient at these own scores. The partner's lie from `low` / 2 to `high` / 2."""

@@ -5,6 +5,7 @@ They are always on. Those that shape the encoded columns are applied in `by_colu
 
 import random
 import secrets
+from collections.abc import Callable
 
 import numpy as np
 
@@ -34,7 +35,7 @@ def least_labels(has_classes: bool, partner_width: int) -> int:
     return max(_LEAST_ROWS, partner_width * (_RARER_ROWS_A_COLUMN if has_classes else _LINEAR_ROWS_A_COLUMN))
 
 
-def blank_lone_rows(matrix: np.ndarray) -> tuple[Design, int] | None:
+def blank_lone_rows(matrix: np.ndarray, check: Callable[[], None] = lambda: None) -> tuple[Design, int] | None:
     """Give the other rows' means to each row that the columns single out, in place, until none is left.
 
     A sum along such a row would show its label or the other party's part of its score. Returns the design and the
@@ -42,7 +43,7 @@ def blank_lone_rows(matrix: np.ndarray) -> tuple[Design, int] | None:
     """
     blanked = np.zeros(len(matrix), bool)
     for _ in range(_MOST_ROUNDS):
-        design = Design(matrix)
+        design = Design(matrix, check)
         lone = design.leverages() > MOST_LEVERAGE
         if not lone.any():
             return design, int(blanked.sum())
@@ -71,9 +72,9 @@ def clip_labels(labels: np.ndarray) -> np.ndarray | None:
         squares = np.square((clipped - clipped.mean()) / reach)
         if squares.max() <= MOST_VARIANCE_IN_A_ROW * squares.sum():
             return clipped + centre
-        reach = max(0.9 * reach * np.sqrt(MOST_VARIANCE_IN_A_ROW * squares.sum() / squares.max()), nearest) * (
-            reach > nearest
-        )
+        if reach == nearest:
+            break
+        reach = max(0.9 * reach * np.sqrt(MOST_VARIANCE_IN_A_ROW * squares.sum() / squares.max()), nearest)
     return None
 
 

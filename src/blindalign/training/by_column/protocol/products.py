@@ -35,7 +35,6 @@ MOST_EXPOSURE_FOR_ONE_PRIME = 2.0**-41
 
 # A party sends this many messages ahead of those that it reads. They fit the channel's window, so neither blocks.
 _AHEAD = 24
-_KEPT_FACTOR_BYTES = 600 * 2**20
 # Relative costs, for choosing a layout.
 _OPERAND_COST, _REPLY_COST, _PRODUCT_COST = 18, 22, 1
 
@@ -107,11 +106,11 @@ class Given:
 
 
 class Columns:
-    """This party's side of sums that it learns. With `reused`, prepared factors are kept while they fit a budget."""
+    """This party's side of sums that it learns. Up to `memory` bytes of prepared factors are kept for next time."""
 
-    def __init__(self, layout: Layout, vectors: Vectors, *, reused: bool = False) -> None:
+    def __init__(self, layout: Layout, vectors: Vectors, memory: int = 0) -> None:
         self.layout, self._vectors = layout, vectors
-        self._room = _KEPT_FACTOR_BYTES // (bfv.FACTOR_BYTES * layout.depth) if reused else 0
+        self._room = memory // (bfv.FACTOR_BYTES * layout.depth)
         self._kept: dict[tuple[bfv.Multiplier, int], list[bfv.Factor]] = {}
 
     def factors(self, multiplier: bfv.Multiplier, rows: slice) -> Iterable[bfv.Factor]:

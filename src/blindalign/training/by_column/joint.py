@@ -1,0 +1,235 @@
+"""From the common rows to each party's half of the model, and its figures on the held-out rows.
+
+    label holder -> partner   Shape     its number of encoded columns
+    partner -> label holder   Shape     the same, and its number of bins
+    label holder -> partner   Verdict   whether it has labels enough for so many columns
+    then the protocol's `totals` for a scorecard, `fitting` and `evaluation`
+"""
+
+from typing import Annotated, NoReturn
+
+import msgspec
+import numpy as np
+
+from blindalign.crypto.derive import derive
+from blindalign.engines.resources import FIXED_BYTES
+from blindalign.errors import Error, InputError, PeerError, spell
+from blindalign.net.session import Session
+from blindalign.net.transport.notices import Violation
+from blindalign.progress import Progress
+from blindalign.reports import Report
+from blindalign.reports.amounts import counted, size
+from blindalign.training.by_column.encoding import guarded_encoder
+from blindalign.training.by_column.halves import Half
+from blindalign.training.by_column.protocol import evaluation, fitting, guards, totals
+from blindalign.training.by_column.protocol.design import Design
+from blindalign.training.by_column.protocol.gradients import Link
+from blindalign.training.by_column.protocol.products import Products
+from blindalign.training.by_row.plan import stopping_together
+from blindalign.training.columns.cells import Cells
+from blindalign.training.columns.encoder import Bins, Encoder
+from blindalign.training.columns.evidence import count_positives, weigh
+from blindalign.training.columns.names import Classes
+from blindalign.training.evaluation import fit_alone, measure
+from blindalign.training.models import Kind
+from blindalign.training.models.model import Model
+
+MOST_ROWS = 2**24
+MOST_COLUMNS = 1000
+MOST_BINS = 8000
+
+# A training row's encoded number is held as read, encoded, whitened and rounded. A row has shares and draws besides.
+_BYTES_A_NUMBER, _BYTES_A_ROW = 24, 200
+_MOST_KEPT_BYTES = 600 * 2**20
+
+
+class Shape(msgspec.Struct):
+    columns: Annotated[int, msgspec.Meta(ge=0, le=MOST_COLUMNS)]
+    bins: Annotated[int, msgspec.Meta(ge=0, le=MOST_BINS)] = 0
+
+
+class Verdict(msgspec.Struct):
+    enough: bool
+
+
+class Joint:
+    """One party's side. `training` and `held` are its cells of the rows to fit and to evaluate, in the common order."""
+
+    def __init__(
+        self,
+        session: Session,
+        kind: Kind,
+        training: Cells,
+        held: Cells,
+        progress: Progress,
+        report: Report,
+        memory: int,
+    ) -> None:
+        self._session, self._kind, self._progress, self._report = session, kind, progress, report
+        self._training, self._held, self._memory = training, held, memory
+        (self._channel,) = session.channels.values()
+        self._run = derive(session.transcript, "model run", size=16).hex()
+
+    def lead(self, labels: np.ndarray, held_labels: np.ndarray, classes: Classes | None) -> Half:
+        """The label holder's side."""
+        kind, channel = self._kind, self._channel
+        encoder = self._encoder(0)
+        channel.send_message(Shape(len(encoder.features)))
+        # The partner encodes its columns meanwhile.
+        targets = labels if kind.has_classes else guards.clip_labels(labels)
+        alone = fit_alone(kind, self._training, labels, classes) if np.ptp(labels) else None
+        theirs = channel.receive_message(Shape)
+        self._judge(labels, targets is not None, theirs)
+        assert alone and targets is not None
+
+        link = self._link(encoder, theirs, leads=True)
+        if kind.binned:
+            totals.give_totals(link.products, labels, theirs.bins)
+            encoder = weigh(encoder, _rows_in_bins(encoder), count_positives(encoder, self._training, labels))
+        mean, unit = (0.0, 1.0) if kind.has_classes else (float(targets.mean()), float(targets.std()))
+        start = alone.scores(self._training)
+        fit = fitting.lead(link, self._design(encoder), (targets - mean) / unit, start)
+        part = self._model(encoder, fit, classes, mean, unit)
+
+        self._progress.phase("evaluating")
+        scores = (part.scores(self._held) - mean) / unit
+        measuring = evaluation.measure_classes if kind.has_classes else evaluation.measure_values
+        jointly = measuring(channel, link.products, scores, (held_labels - mean) / unit)
+        own = measure(kind, np.nan_to_num(alone.scores(self._held)), held_labels)
+        self._report.metrics = {"holdout_rows": len(held_labels), **jointly}
+        self._report.metrics |= {f"{name}_alone": own[name] for name in jointly if name in own}
+        self._report.notes += _missing_figures(kind, held_labels, list(jointly))
+        return Half(run=self._run, part=part, alone=alone, partner_factor=unit)
+
+    def follow(self) -> Half:
+        """The partner's side."""
+        kind, channel = self._kind, self._channel
+        theirs = channel.receive_message(Shape)
+        encoder = self._encoder(theirs.columns)
+        bins = [column for column in encoder.columns if isinstance(column, Bins)]
+        channel.send_message(Shape(len(encoder.features), sum(column.count for column in bins)))
+        if not encoder.features:
+            cause = " ".join(["This table has no column that training can use.", *self._report.notes[-2:]])
+            self._stop(InputError(cause, "Give it a column of numbers or categories that varies among the common rows."))
+        if not channel.receive_message(Verdict).enough:
+            self._stop(
+                PeerError(
+                    f"{channel.peer} stopped, as its labels are too few or too rare to stay hidden in sums over this "
+                    f"party's {counted(len(encoder.features), 'encoded column')}.",
+                    f"Train on more common rows, or leave columns out with {spell('ignore')}.",
+                    party=channel.peer,
+                )
+            )
+
+        link = self._link(encoder, theirs, leads=False)
+        if kind.binned:
+            places = [column.places(self._training) for column in bins]
+            positives = totals.learn_totals(link.products, places, [column.count for column in bins])
+            encoder = weigh(encoder, _rows_in_bins(encoder), positives)
+        part = self._model(encoder, fitting.follow(link, self._design(encoder)), None)
+
+        self._progress.phase("evaluating")
+        helping = evaluation.help_measure_classes if kind.has_classes else evaluation.help_measure_values
+        helping(channel, link.products, part.scores(self._held))
+        return Half(run=self._run, part=part)
+
+    def _encoder(self, their_width: int) -> Encoder:
+        self._progress.phase("encoding")
+        encoder, notes = guarded_encoder(self._training, self._kind.binned, their_width)
+        self._report.notes += notes
+        bins = sum(map(len, _rows_in_bins(encoder)))
+        for count, most, what in ((len(encoder.features), MOST_COLUMNS, "encoded columns"), (bins, MOST_BINS, "bins")):
+            if count > most:
+                raise InputError(
+                    f"This table makes {count:,} {what}, and training by column takes at most {most:,} at a party.",
+                    f"Each common value of a text column makes one. Leave columns out with {spell('ignore')}.",
+                )
+        if (needed := self._needed_memory(encoder)) > self._memory:
+            raise InputError(
+                f"Training on these rows needs about {size(needed)} of memory, and may take {size(self._memory)}.",
+                f"Raise {spell('memory')}, or leave columns out with {spell('ignore')}.",
+            )
+        return encoder
+
+    def _needed_memory(self, encoder: Encoder) -> int:
+        return FIXED_BYTES + len(self._training) * (_BYTES_A_NUMBER * len(encoder.features) + _BYTES_A_ROW)
+
+    def _judge(self, labels: np.ndarray, varies: bool, theirs: Shape) -> None:
+        """Tell the partner whether the labels are enough to hide among, and stop with it if not."""
+        peer, has_classes = self._channel.peer, self._kind.has_classes
+        if not theirs.columns:
+            self._stop(PeerError(f"{peer} has no column that training can use.", "Its operator can see why.", party=peer))
+        if (theirs.bins >= 2 * theirs.columns) != self._kind.binned:
+            raise Violation("a number of bins that does not fit the model").error(peer)
+        needed = guards.least_labels(has_classes, theirs.columns)
+        count = int(min(labels.sum(), len(labels) - labels.sum())) if has_classes else len(labels)
+        self._channel.send_message(Verdict(varies and count >= needed))
+        if count < needed:
+            found = "The rarer class has" if has_classes else "There are"
+            self._stop(
+                InputError(
+                    f"{found} {counted(count, 'training row')}, and {needed:,} are needed to keep the labels hidden in "
+                    f"sums over the {counted(theirs.columns, 'encoded column')} of {peer}.",
+                    f"Train on more common rows, lower {spell('holdout')}, or ask {peer} to leave columns out.",
+                )
+            )
+        if not varies:
+            self._stop(
+                InputError(
+                    "The label is the same in all but a few training rows, which sums over it would single out.",
+                    f"Check {spell('label')}, or train on rows where it varies.",
+                )
+            )
+
+    def _stop(self, error: Error) -> NoReturn:
+        with stopping_together(self._session):
+            raise error
+
+    def _link(self, encoder: Encoder, theirs: Shape, leads: bool) -> Link:
+        products = Products(self._channel, len(self._training), leads)
+        spare = min(self._memory - self._needed_memory(encoder), _MOST_KEPT_BYTES)
+        return Link(self._channel, products, self._progress, self._kind.has_classes, theirs.columns, spare)
+
+    def _design(self, encoder: Encoder) -> Design:
+        guarded = guards.blank_lone_rows(encoder.encode(self._training), self._session.check)
+        if guarded is None:
+            raise InputError(
+                f"This table's {counted(len(encoder.features), 'encoded column')} single out more than "
+                f"{guards.MOST_BLANKED_SHARE:.0%} of the {counted(len(self._training), 'training row')}, so that sums "
+                "over them would show the other party's data for those rows.",
+                f"Train on more common rows, or leave columns out with {spell('ignore')}.",
+            )
+        design, blanked = guarded
+        if blanked:
+            self._report.notes.append(
+                f"This party's columns singled out {counted(blanked, 'training row')}, "
+                "for which their means were used instead."
+            )
+        return design
+
+    def _model(
+        self, encoder: Encoder, fit: fitting.Fit, classes: Classes | None, mean: float = 0, unit: float = 1
+    ) -> Model:
+        weights, intercept = fit.weights * unit, fit.intercept * unit + mean
+        model = Model.of(self._kind.name, encoder, weights, intercept, classes, fit.passes, fit.converged)
+        self._report.converged, self._report.columns = fit.converged, model.describe()
+        return model
+
+
+def _rows_in_bins(encoder: Encoder) -> list[np.ndarray]:
+    return [np.array(column.rows) for column in encoder.columns if isinstance(column, Bins)]
+
+
+def _missing_figures(kind: Kind, labels: np.ndarray, given: list[str]) -> list[str]:
+    """Why the held-out rows gave fewer figures than usual, if they did."""
+    if not len(labels) or "r2" in given or "roc" in given:
+        return []
+    cure = f"Fewer could be solved for the partner's scores. Raise {spell('holdout')}, or train on more common rows."
+    if not kind.has_classes:
+        return [f"There is no R², which needs {evaluation.LEAST_ROWS_FOR_R2} held-out rows whose labels vary. {cure}"]
+    missing, harmonics = (
+        ("ROC curve or KS statistic", evaluation.LEAST_FOR_CURVE) if given else ("AUC", evaluation.LEAST_FOR_AUC)
+    )
+    rarer = counted(int(min(labels.sum(), len(labels) - labels.sum())), "held-out row")
+    needed = harmonics * evaluation.ROWS_FOR_A_HARMONIC
+    return [f"There is no {missing}: the rarer class has {rarer}, and that needs {needed}. {cure}"]
