@@ -34,6 +34,7 @@ _LOGISTIC_TOLERANCE, _LINEAR_TOLERANCE = 1e-5, 1e-7
 _USUAL_PASSES = 6
 _LEAST_CURVATURE_EXPONENT = -24
 _MOST_KEPT = 1000
+_SURE = 40
 _LARGEST = 1e30
 
 Finite = Annotated[float, msgspec.Meta(ge=-_LARGEST, le=_LARGEST)]
@@ -79,6 +80,7 @@ def lead(link: Link, design: Design, labels: np.ndarray, alone: np.ndarray) -> F
     The fit starts from this party's own best model, of which `alone` has roughly the scores.
     """
     if link.has_classes:
+        alone = np.clip(np.nan_to_num(alone), -_SURE, _SURE)
         chances = (1 + np.tanh(alone / 2)) / 2
         curvatures = np.maximum(chances * (1 - chances), 2.0**_LEAST_CURVATURE_EXPONENT)
         # One Newton step from those scores. The whitened columns make its Hessian a multiple of the identity.
