@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self
 import msgspec
 
 from blindalign.errors import InputError
+from blindalign.storage import Location, Place
 from blindalign.training.models import files
 from blindalign.training.models.model import Model
 
@@ -33,7 +34,7 @@ class Half(msgspec.Struct, frozen=True, kw_only=True):
             raise InputError("The two models of a half must be of one kind, with the same classes.")
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
+    def load(cls, path: Place) -> Self:
         """Read a half's JSON file."""
         return files.load(path, cls, files.HALF_FORMAT, [_VERSION])
 
@@ -50,6 +51,6 @@ def half_of(given: Any) -> Half:
     """What a caller gave as a half: the object, or its file."""
     if isinstance(given, Half):
         return given
-    if isinstance(given, str | os.PathLike):
+    if isinstance(given, str | os.PathLike | Location):
         return Half.load(given)
     raise InputError("The model must be this party's half: the Half that training returned, or the path of its file.")

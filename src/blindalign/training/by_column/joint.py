@@ -16,6 +16,7 @@ from blindalign.engines.resources import FIXED_BYTES
 from blindalign.errors import Error, InputError, PeerError, spell
 from blindalign.net.session import Session
 from blindalign.net.transport.notices import Violation
+from blindalign.party.stopping import stopping_together
 from blindalign.progress import Progress
 from blindalign.reports import Report
 from blindalign.reports.amounts import counted, size
@@ -25,7 +26,6 @@ from blindalign.training.by_column.protocol import evaluation, fitting, guards, 
 from blindalign.training.by_column.protocol.design import Design
 from blindalign.training.by_column.protocol.gradients import Link
 from blindalign.training.by_column.protocol.products import Products
-from blindalign.training.by_row.plan import stopping_together
 from blindalign.training.columns.cells import Cells
 from blindalign.training.columns.encoder import Bins, Encoder
 from blindalign.training.columns.evidence import count_positives, weigh
@@ -34,7 +34,6 @@ from blindalign.training.evaluation import fit_alone, measure
 from blindalign.training.models import Kind
 from blindalign.training.models.model import Model
 
-MOST_ROWS = 2**24
 MOST_COLUMNS = 1000
 MOST_BINS = 8000
 

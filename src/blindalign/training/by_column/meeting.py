@@ -4,11 +4,12 @@ from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
 
 from blindalign.alignment import pipeline
+from blindalign.alignment.rows.deliver import Positions
 from blindalign.errors import Error, InputError, PeerError, spell
 from blindalign.net.session import Party, Session
 from blindalign.party.participant import Participant
+from blindalign.party.stopping import stopping_together
 from blindalign.tables.source import Source
-from blindalign.training.by_row.plan import stopping_together
 
 _ONLY_TWO = "Training and scoring across different columns take exactly two parties"
 
@@ -28,7 +29,7 @@ def open_table(party: Participant, table: Any, wanted: list[str], *, repeats: bo
 
 def align(
     party: Participant, source: Source, job: str, offer: Mapping[str, str], agree: Callable[[Party], None]
-) -> "pipeline.Positions":
+) -> Positions:
     """Find the common rows. Before any key is used, `agree` sees the other party's offer, and may raise."""
 
     def on_meeting() -> None:

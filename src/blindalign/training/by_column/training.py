@@ -1,6 +1,7 @@
 """One party's whole run of training by column: agree, align, read, fit, evaluate and write its half."""
 
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any, Self
@@ -22,7 +23,8 @@ from blindalign.training.by_column.protocol import guards
 from blindalign.training.columns.cells import CellOptions, Cells
 from blindalign.training.columns.reading import Selection, choose_columns, read_table
 from blindalign.training.evaluation import held_out
-from blindalign.training.models import KINDS, Kind
+from blindalign.training.models import KINDS, Kind, files
+from blindalign.training.options import MOST_HOLDOUT
 
 DEFAULT_MODEL, DEFAULT_HOLDOUT = "logistic", 0.2
 MOST_ROWS = 2**24
@@ -52,11 +54,9 @@ class Plan:
                     f"{other.name} gave another {spell(name)} than {holder.name}, which has the label and chooses it.",
                     f"Give the same at both parties, or leave it out at {other.name}.",
                 )
-        try:
-            if 0 <= float(chosen["holdout"]) < 1:
+        with suppress(KeyError, ValueError):
+            if 0 <= float(chosen["holdout"]) <= MOST_HOLDOUT:
                 return cls(KINDS[chosen["model"]], float(chosen["holdout"]))
-        except (KeyError, ValueError):
-            pass
         raise Violation("a model or a held-out share that is not known here").error(theirs.name)
 
 
@@ -68,7 +68,7 @@ def train(party: Participant, table: Any) -> Half:
     options, report = party.options, party.report
     source = meeting.open_table(party, table, [options["label"]] if "label" in options else [])
     selection = _select(party, source)
-    out = model_file(party, source.paths)
+    out = party.enter(files.create(options, source.paths)) if "out" in options else None
 
     def plan() -> Plan:
         ours = next(each for each in party.session.parties if each.name == party.session.me)
@@ -137,8 +137,8 @@ def _read(
     """For each array of positions in the table, those rows' cells and labels. Other rows are not held."""
     keep = np.zeros(party.report.rows or 0, bool)
     keep[np.concatenate(parts)] = True
-    options = CellOptions(party.options.get("null", ()), party.options.get("decimal"))
-    table = read_table(source, selection, options, None, party.progress, party.options.get("memory"), keep=keep)
+    options = party.options
+    table = read_table(source, selection, CellOptions.of(options), None, party.progress, options.get("memory"), keep)
     if table.labels is not None and kind.has_classes:
         table.require_two_classes(
             f"Name the two classes with {spell('classes', 'NEGATIVE,POSITIVE')}, or predict a number with "
