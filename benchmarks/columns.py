@@ -67,7 +67,10 @@ class Tables:
         values = random.normal(size=(rows, 5)) @ random.normal(scale=0.2, size=(5, 2 * columns))
         values += random.normal(size=values.shape)
         scores = values @ random.normal(size=2 * columns)
-        self.values, self.labels = values / values.std(axis=0), random.logistic(size=rows) < 1.5 * scores / scores.std() - 1.5
+        self.values, self.labels = (
+            values / values.std(axis=0),
+            random.logistic(size=rows) < 1.5 * scores / scores.std() - 1.5,
+        )
         self.keys = 10**10 + random.permutation(rows) * 7919
         self.paths = [self.folder / "bank.csv", self.folder / "telco.csv"]
         for path, part in zip(self.paths, np.split(self.values, 2, axis=1), strict=True):
@@ -115,7 +118,9 @@ def train(tables: Tables, task: Task, folder: Path) -> Measure:
     if not part["converged"]:
         raise RunFailed(f"no convergence in {part['rounds']} passes")
     metrics = json.loads((folder / "report.json").read_text())["metrics"]
-    measure.notes.append(f"{part['rounds']} passes; held-out AUC {metrics['auc']:.4f}, alone {metrics['auc_alone']:.4f}")
+    measure.notes.append(
+        f"{part['rounds']} passes; held-out AUC {metrics['auc']:.4f}, alone {metrics['auc_alone']:.4f}"
+    )
     return measure
 
 
@@ -196,7 +201,9 @@ def main() -> None:
     add("--repeat", type=positive, default=1, help="run each program this often, and report the median run")
     add("--no-peer", action="store_true", help="leave SecretFlow out")
     add("--work-dir", type=Path, default=DEFAULT_FOLDER / "work", help="where the tables live while a job runs")
-    add("--peer-env", type=Path, default=DEFAULT_FOLDER / "secretflow", help="SecretFlow's environment, made if need be")
+    add(
+        "--peer-env", type=Path, default=DEFAULT_FOLDER / "secretflow", help="SecretFlow's environment, made if need be"
+    )
     arguments = parser.parse_args()
     if unknown := set(arguments.jobs) - TASKS.keys():
         parser.error(f"no job is named {unknown.pop()!r}")

@@ -43,7 +43,12 @@ def summary(trained: Trained, out: object) -> str:
 def rehearsal_summary(results: Sequence[Trained], outs: Sequence[object]) -> str:
     """The label holder's summary, with the partner's columns and notes too."""
     partner, holder = sorted(results, key=lambda each: each.half.has_label)
-    theirs = [f"{partner.report.party} has these columns:", *column_lines(partner.report)[1:], *partner.report.notes, ""]
+    theirs = [
+        f"{partner.report.party} has these columns:",
+        *column_lines(partner.report)[1:],
+        *partner.report.notes,
+        "",
+    ]
     written = [line for out in outs for line in _written(out)]
     return "\n".join([*_model_lines(holder), *theirs, *written, *closing_lines(holder.report)])
 

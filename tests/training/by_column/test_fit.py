@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from blindalign.training.evaluation import held_out
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import r2_score, roc_auc_score, roc_curve
 from sklearn.pipeline import make_pipeline
@@ -10,7 +11,6 @@ from support.columns import channel_of, labels_for, outcomes, succeeded, train
 
 from blindalign.training.by_column.protocol import evaluation, fitting, products
 from blindalign.training.by_column.protocol.products import Products
-from blindalign.training.evaluation import held_out
 
 
 def table(shape, model):
@@ -118,7 +118,9 @@ def test_the_auc_the_curve_and_ks_without_a_score(shape):
     assert np.abs(curve[:, 1] - along).max() < 0.025
 
 
-@pytest.mark.parametrize(("rarer", "given"), [(0, []), (31, []), (32, ["auc"]), (127, ["auc"]), (128, ["auc", "ks", "roc"])])
+@pytest.mark.parametrize(
+    ("rarer", "given"), [(0, []), (31, []), (32, ["auc"]), (127, ["auc"]), (128, ["auc", "ks", "roc"])]
+)
 def test_a_rarer_class_gives_fewer_figures(rarer, given):
     a, b = np.random.default_rng(5).normal(size=(2, 300))
     assert list(measured(a, b, (np.arange(300) < rarer).astype(float))) == given

@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+from blindalign.training.columns.encoder import Flag, Number
 from scipy.optimize import lsq_linear, nnls
 from support.columns import attempt, cells, channel_of, labels_for, outcomes, succeeded, train
 
@@ -12,7 +13,6 @@ from blindalign.training.by_column.encoding import guarded_encoder
 from blindalign.training.by_column.protocol import evaluation, fitting, guards, totals
 from blindalign.training.by_column.protocol.gradients import Gradients
 from blindalign.training.by_column.protocol.products import Products
-from blindalign.training.columns.encoder import Flag, Number
 
 
 @pytest.fixture
@@ -209,7 +209,9 @@ def test_the_label_holder_learns_a_harmonic_for_eight_rows_of_the_rarer_class(ra
     for rarer, harmonics in ((31, 0), (47, 5), (300, 32)):
         labels = (np.arange(600) < rarer).astype(float)
         outcomes(
-            lambda s, labels=labels: evaluation.measure_classes(channel_of(s), Watched(channel_of(s), 1, True), a, labels),
+            lambda s, labels=labels: evaluation.measure_classes(
+                channel_of(s), Watched(channel_of(s), 1, True), a, labels
+            ),
             lambda s: evaluation.help_measure_classes(channel_of(s), Products(channel_of(s), 1, False), b),
         )
         assert np.count_nonzero(learned.pop()) == 4 * harmonics

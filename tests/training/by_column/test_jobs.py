@@ -83,10 +83,16 @@ def test_the_label_holder_may_score_several_rows_of_one_person_and_nobody_in_com
     rows = [500, 3, 500, 701, 3, 500]
     theirs, ours = meet(
         lambda host: host.score(halves[1], TELCO, "id"),
-        lambda invite: training.score(invite, halves[0], BANK[rows], "id", duplicates="keep", out=tmp_path / "s.parquet"),
+        lambda invite: training.score(
+            invite, halves[0], BANK[rows], "id", duplicates="keep", out=tmp_path / "s.parquet"
+        ),
     )
     assert theirs.values is None and ours.values == pytest.approx(once[rows])
-    assert pl.read_parquet(tmp_path / "s.parquet")["scored_with"].to_list() == ["both", "alone", "both"] + ["both", "alone", "both"]
+    assert pl.read_parquet(tmp_path / "s.parquet")["scored_with"].to_list() == ["both", "alone", "both"] + [
+        "both",
+        "alone",
+        "both",
+    ]
     strangers = training.rehearse_scoring(halves, [BANK[:50], TELCO], "id")
     assert strangers.values == pytest.approx(once[:50]) and not strangers.both.any()
 

@@ -67,7 +67,11 @@ def test_only_these_facts_cross_in_the_clear_and_one_total_for_each_column():
         "Step": ["converged", "direction", "kept", "last", "left", "reach"],
         "Period": ["length"],
     }
-    assert fields["telco"] == {"Shape": ["bins", "columns"], "Taken": ["length", "scores", "small"], "Range": ["high", "low"]}
+    assert fields["telco"] == {
+        "Shape": ["bins", "columns"],
+        "Taken": ["length", "scores", "small"],
+        "Range": ["high", "low"],
+    }
     passes = sum(kind == "Step" for kind, _ in sent["bank"])
     bins = msgspec.msgpack.decode(sent["telco"][0][1])["bins"]
     totals = {sender: [len(data) // 8 for kind, data in each if kind == "totals"] for sender, each in sent.items()}
@@ -117,7 +121,9 @@ def changed(**fields):
 def test_a_damaged_message_is_the_senders_fault(sender, kind, damage, monkeypatch):
     monkeypatch.setattr(fitting, "MOST_PASSES", 1)
     results = attempt(
-        *table(7), holdout=0.2, tap=lambda who, _, __, what, data: damage(data) if (who, what) == (sender, kind) else None
+        *table(7),
+        holdout=0.2,
+        tap=lambda who, _, __, what, data: damage(data) if (who, what) == (sender, kind) else None,
     )
     receiver = results[sender == "bank"]
     assert isinstance(receiver, PeerError) and receiver.exit_code == 3

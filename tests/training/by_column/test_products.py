@@ -52,7 +52,9 @@ def test_sums_are_exact_with_one_prime_and_with_two(rows, widths, declared, bits
 
 def test_more_than_a_window_of_ciphertexts_each_way_does_not_block():
     vectors = np.ones((100, 16_384), np.int64)
-    shares = with_products(lambda own, _: own.compute(lambda field: field.shares(16_384, 100, lambda rows: vectors[:, rows])), 9)
+    shares = with_products(
+        lambda own, _: own.compute(lambda field: field.shares(16_384, 100, lambda rows: vectors[:, rows])), 9
+    )
     assert (sum(shares) % bfv.WIDE_PRIME == 100).all()
 
 

@@ -1,9 +1,9 @@
 """From the common rows to each party's half of the model, and its figures on the held-out rows.
 
-    label holder -> partner   Shape     its number of encoded columns
-    partner -> label holder   Shape     the same, and its number of bins
-    label holder -> partner   Verdict   whether it has labels enough for so many columns
-    then the protocol's `totals` for a scorecard, `fitting` and `evaluation`
+label holder -> partner   Shape     its number of encoded columns
+partner -> label holder   Shape     the same, and its number of bins
+label holder -> partner   Verdict   whether it has labels enough for so many columns
+then the protocol's `totals` for a scorecard, `fitting` and `evaluation`
 """
 
 from typing import Annotated, NoReturn
@@ -109,7 +109,9 @@ class Joint:
         channel.send_message(Shape(len(encoder.features), sum(column.count for column in bins)))
         if not encoder.features:
             cause = " ".join(["This table has no column that training can use.", *self._report.notes[-2:]])
-            self._stop(InputError(cause, "Give it a column of numbers or categories that varies among the common rows."))
+            self._stop(
+                InputError(cause, "Give it a column of numbers or categories that varies among the common rows.")
+            )
         if not channel.receive_message(Verdict).enough:
             self._stop(
                 PeerError(
@@ -157,7 +159,9 @@ class Joint:
         """Tell the partner whether the labels are enough to hide among, and stop with it if not."""
         peer, has_classes = self._channel.peer, self._kind.has_classes
         if not theirs.columns:
-            self._stop(PeerError(f"{peer} has no column that training can use.", "Its operator can see why.", party=peer))
+            self._stop(
+                PeerError(f"{peer} has no column that training can use.", "Its operator can see why.", party=peer)
+            )
         if (theirs.bins >= 2 * theirs.columns) != self._kind.binned:
             raise Violation("a number of bins that does not fit the model").error(peer)
         needed = guards.least_labels(has_classes, theirs.columns)

@@ -86,7 +86,9 @@ def rehearse_scoring(
 
 def _require_two(given: Any, what: str) -> None:
     if not isinstance(given, list | tuple) or len(given) != 2:
-        raise InputError(f"A rehearsal across different columns takes a list of exactly two {what}, one for each party.")
+        raise InputError(
+            f"A rehearsal across different columns takes a list of exactly two {what}, one for each party."
+        )
 
 
 def _open(stage: Worker, tables: Sequence[Any], index: int, options: Checked) -> "Source":

@@ -82,7 +82,9 @@ def _add_parts(
     party: Participant, half: Half, common: Positions, blocks: Iterator[Scored], out: ScoredFile | None
 ) -> tuple[np.ndarray, np.ndarray]:
     memory = party.options.get("memory")
-    ahead = deque(islice(blocks, min(_MOST_BLOCKS_AHEAD, memory // _MEMORY_FOR_A_BLOCK) if memory else _MOST_BLOCKS_AHEAD))
+    ahead = deque(
+        islice(blocks, min(_MOST_BLOCKS_AHEAD, memory // _MEMORY_FOR_A_BLOCK) if memory else _MOST_BLOCKS_AHEAD)
+    )
     (channel,) = party.session.channels.values()
     keys = len(common.rows) if common.sample_index is None else int(common.sample_index.max(initial=-1)) + 1
     received = channel.receive_array("scores", keys, np.float32)

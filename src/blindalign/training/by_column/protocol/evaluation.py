@@ -90,7 +90,7 @@ def measure_classes(channel: Channel, products: Products, a: np.ndarray, labels:
         return {}
     parts = sums.reshape(2, 2, -1)[:, :, :allowed] / (counts[:, None, None] * waves.scale**2)
     negatives, positives = (curves.spread(re + 1j * im, waves.frequencies[:allowed], low, high) for re, im in parts)
-    measured = from_counts(negatives, positives)
+    measured = from_counts(*(np.round(shares * 2**40) for shares in (negatives, positives)))
     return measured if allowed >= LEAST_FOR_CURVE else {"auc": measured["auc"]}
 
 

@@ -75,7 +75,9 @@ class Gradients:
             exact = column.astype(np.float64)
             self._scales[index] = size / (np.sqrt(exact @ exact / self._rows) or 1)
             self._whole[index] = round_at_random(exact * self._scales[index], random.random(self._rows))
-        self._columns = Columns(Layout.for_sums(self._rows, width), lambda rows: self._whole[:, rows], link.spare_memory)
+        self._columns = Columns(
+            Layout.for_sums(self._rows, width), lambda rows: self._whole[:, rows], link.spare_memory
+        )
         # The label holder has one more sum than columns, for the intercept.
         self._theirs = Layout.for_sums(self._rows, link.their_width + (labels is None))
 
@@ -92,7 +94,9 @@ class Gradients:
         def share(field: Field) -> np.ndarray:
             if not expansion.terms:
                 return own
-            return own + field.shares(self._rows, expansion.terms, lambda rows: factors(scores[rows], self._draws[rows]))
+            return own + field.shares(
+                self._rows, expansion.terms, lambda rows: factors(scores[rows], self._draws[rows])
+            )
 
         return self._mean_products(share) / 2.0**self.bits
 

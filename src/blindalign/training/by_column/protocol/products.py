@@ -170,7 +170,9 @@ class Field:
         Each party encrypts half of the rows and multiplies the other half. So both work at once, and a slow link
         is full in both directions.
         """
-        halves = [(Layout.for_shares(size, count), first) for size, first in ((rows // 2, 0), (-(-rows // 2), rows // 2))]
+        halves = [
+            (Layout.for_shares(size, count), first) for size, first in ((rows // 2, 0), (-(-rows // 2), rows // 2))
+        ]
         (held, held_first), (other, other_first) = halves if self._leads else halves[::-1]
         self.exposure += sum(half.blocks * bfv.exposure(self.prime, half.depth) for half, _ in halves)
         share = np.empty(rows, np.int64)
@@ -224,7 +226,8 @@ class Field:
                 yield reply
 
         opened = [
-            theirs.unpack(self._holder.decrypt(data)).sum(axis=1) for data in self._swap("reply", replies(), theirs.depth)
+            theirs.unpack(self._holder.decrypt(data)).sum(axis=1)
+            for data in self._swap("reply", replies(), theirs.depth)
         ]
         if given:
             self._channel.send("totals", (np.concatenate(opened)[: theirs.vectors] + given.noise) % self.prime)
