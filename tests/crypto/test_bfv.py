@@ -97,7 +97,7 @@ def test_the_noise_shows_the_factor_before_the_switch_and_not_after(pair):
         unswitched = product(multiplier, ciphertext, factor)
         holder._scheme.evaluator.transform_from_ntt_inplace(unswitched)
         before.append(holder._decryptor.invariant_noise_budget(unswitched))
-        reply, mask = multiplier.reply(product(multiplier, ciphertext, factor))
+        reply, _ = multiplier.reply(product(multiplier, ciphertext, factor))
         after.append(holder._decryptor.invariant_noise_budget(opened(holder, reply)))
     assert before[0] - before[1] > 40
     assert 6 <= min(after) <= max(after) <= min(after) + 1 <= 10

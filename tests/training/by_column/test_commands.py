@@ -47,8 +47,8 @@ def test_the_guide_runs_as_printed(parties, samples):
 def test_a_lost_partner_ends_the_run_and_nothing_is_written(parties, samples):
     words = ["train", "host", "usage.csv", "--key", "customer", "--out", "telco.json", "--timeout", "5"]
     host = parties.centre("host", *words, guests=["bank"])
-    words = ["train", "join", "loans.csv", "--key", "id", "--label", "default", "--out", "bank.json", "--invite-file", "invites/bank.invite"]
-    guest = parties.start("bank", *words)
+    words = ["train", "join", "loans.csv", "--key", "id", "--label", "default", "--out", "bank.json"]
+    guest = parties.start("bank", *words, "--invite-file", parties.invite_file("bank"))
     host.wait_to_say("Fingerprint")
     guest.popen.send_signal(signal.SIGKILL)
     assert host.finish() == 3 and "bank" in json.loads((parties.folder / "host.json").read_text())["error"]

@@ -12,6 +12,7 @@ from blindalign.errors import InputError, PeerError
 from blindalign.training.by_column.encoding import guarded_encoder
 from blindalign.training.by_column.protocol import evaluation, fitting, guards, totals
 from blindalign.training.by_column.protocol.gradients import Gradients
+from blindalign.training.by_column.protocol.guards import BARE_SUM_NOISE
 from blindalign.training.by_column.protocol.products import Products
 
 
@@ -30,14 +31,21 @@ def partner_view(monkeypatch):
             super().__init__(link, columns, labels)
             if labels is None:
                 seen["columns"] = self._whole / self._scales[:, None]
-                for name in ("logistic", "linear"):
-                    setattr(self, name, lambda *given, real=getattr(self, name): self.record(real(*given)))
+
+        def logistic(self, *given):
+            return self.record(super().logistic(*given))
+
+        def linear(self, *given):
+            return self.record(super().linear(*given))
 
         def record(self, gradient):
-            seen["sums"] = gradient * self._rows
+            if self._labels is None:
+                seen["sums"] = gradient * self._rows
             return gradient
 
     monkeypatch.setattr(fitting, "Gradients", Watched)
+    # Each other guard has to hold by itself.
+    monkeypatch.setattr(guards, "BARE_SUM_NOISE", 0)
     monkeypatch.setattr(fitting, "MOST_PASSES", 1)
 
     def view(*arguments):
@@ -132,7 +140,7 @@ def test_many_columns_at_the_label_holder_do_not_name_the_rows_of_a_small_group(
 
     monkeypatch.setattr(guards, "ROWS_FOR_EACH_OTHER_COLUMN", 0)
     b = train(ours, flag, labels, "linear")[1].scores(flag)
-    # Its own sums, less what it knows of them, are those of its columns with b. The commonest b is a guess of one number.
+    # Its own sums, less what it knows of them, are those of its columns with b. It guesses the commonest b.
     sums = np.vstack([ours.T, np.ones(200)])
     found = nnls(sums, sums @ np.abs(b - np.median(b)))[0]
     assert np.flatnonzero(found > found.max() / 2).tolist() == list(range(20))
@@ -195,6 +203,24 @@ def test_the_partners_sums_are_never_exact_sums_of_labels(partner_view, random, 
     assert error() > 2e-3
     monkeypatch.setattr(guards, "LABEL_NOISE", 0)
     assert error() < 1e-4
+
+
+def test_the_one_fraction_in_a_column_does_not_show_its_rows_label(partner_view, random, monkeypatch):
+    """Each of 12 columns of 0 and 1 has one empty cell, which counts as the mean: about a half."""
+    theirs, labels = random.integers(0, 2, (400, 12)).astype(float), (np.arange(400) % 2).astype(float)
+    np.fill_diagonal(theirs, np.nan)
+    filled = np.where(np.isnan(theirs), np.nanmean(theirs, axis=0), theirs)
+
+    def doubt():
+        """How far the partner's sums of labels lie from whole numbers, given those rows' true labels."""
+        columns, sums = partner_view(no_columns(400), theirs, labels)
+        unwhiten = np.linalg.lstsq(columns.T, filled - filled.mean(axis=0))[0]
+        rest = filled.sum(axis=0) / 2 - sums @ unwhiten - filled.diagonal() * labels[:12]
+        return np.abs(rest - rest.round()).max()
+
+    assert doubt() < 0.07
+    monkeypatch.setattr(guards, "BARE_SUM_NOISE", BARE_SUM_NOISE)
+    assert doubt() > 0.12
 
 
 def test_the_label_holder_learns_a_harmonic_for_eight_rows_of_the_rarer_class(random):

@@ -88,11 +88,7 @@ def test_the_label_holder_may_score_several_rows_of_one_person_and_nobody_in_com
         ),
     )
     assert theirs.values is None and ours.values == pytest.approx(once[rows])
-    assert pl.read_parquet(tmp_path / "s.parquet")["scored_with"].to_list() == ["both", "alone", "both"] + [
-        "both",
-        "alone",
-        "both",
-    ]
+    assert pl.read_parquet(tmp_path / "s.parquet")["scored_with"].to_list() == ["both", "alone", "both"] * 2
     strangers = training.rehearse_scoring(halves, [BANK[:50], TELCO], "id")
     assert strangers.values == pytest.approx(once[:50]) and not strangers.both.any()
 
@@ -112,10 +108,10 @@ def test_an_untidy_export_and_a_query_give_the_model_of_clean_tables(trained, tm
     with closing(sqlite3.connect(tmp_path / "telco.db")) as database, database:
         database.execute("CREATE TABLE usage (id, z, plan)")
         database.executemany("INSERT INTO usage VALUES (?, ?, ?)", TELCO.rows())
-    lines = [
-        f"{key};{f'{x * 1000 + 9000:,.3f}'.translate(str.maketrans(',.', '.,'))};{['paid', 'lost'][y] if key >= 100 else ''};Name {key}"
-        for key, x, y in BANK.rows()
-    ]
+    lines = []
+    for key, x, y in BANK.rows():
+        amount = f"{x * 1000 + 9000:,.3f}".translate(str.maketrans(",.", ".,"))
+        lines.append(f"{key};{amount};{['paid', 'lost'][y] if key >= 100 else ''};Name {key}")
     (tmp_path / "bank.csv").write_text("\n".join(["id;x0;y;name", *lines]))
     bank, telco = train(
         tmp_path / "bank.csv",

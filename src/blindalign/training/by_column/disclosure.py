@@ -21,7 +21,7 @@ def of_training(party: Participant, kind: Kind, has_label: bool, evaluates: bool
         "without reading them; only sums over all training rows were opened.",
         {
             holder: f"The common keys, its own half of the model, sums over its own columns{figures}. {shared}",
-            partner: f"The common keys, its own half of the model, and {totals}sums of its own columns with the model's "
+            partner: f"The common keys, its own half of the model, and {totals}its own columns' sums with the "
             f"errors. {shared} From its own half, {partner} can guess a label as well as its own columns predict it.",
         },
     )

@@ -89,7 +89,7 @@ def lead(link: Link, design: Design, labels: np.ndarray, alone: np.ndarray) -> F
         curvatures, working = np.ones(len(labels)), labels
     part = Part(design, curvatures, float(link.has_classes), intercept=True)
     part.point = np.array([column @ working for column in part.columns]) / curvatures.sum()
-    labels, curvature = guards.blur_labels(labels), float(curvatures.mean())
+    labels, curvature = guards.blur_labels(labels, bare=not len(design.variances)), float(curvatures.mean())
 
     def linear_reach(point: np.ndarray) -> float:
         # From the range of the scores alone, so that it says nothing of how well they fit.

@@ -22,8 +22,8 @@ LEAST_UNUSUAL_ROWS = 200
 ROWS_FOR_EACH_OTHER_COLUMN = 3
 #: The deviation of the noise on each of the partner's bin totals.
 BIN_NOISE = 3.0
-#: The deviation of the noise on each label.
-LABEL_NOISE = 2.0**-10
+#: The deviation of the noise on each label, and on a sum of all labels where the label holder has no columns.
+LABEL_NOISE, BARE_SUM_NOISE = 2.0**-10, 0.5
 MOST_VARIANCE_IN_A_ROW = 0.1
 
 _LEAST_ROWS, _RARER_ROWS_A_COLUMN, _LINEAR_ROWS_A_COLUMN = 50, 5, 10
@@ -78,12 +78,14 @@ def clip_labels(labels: np.ndarray) -> np.ndarray | None:
     return None
 
 
-def blur_labels(labels: np.ndarray) -> np.ndarray:
-    """Labels with a trace of secret noise, too small to move the fit.
+def blur_labels(labels: np.ndarray, bare: bool) -> np.ndarray:
+    """Labels with secret noise, far less than that of sampling, which covers the low bits of the partner's sums.
 
-    A label holder without columns would otherwise give exact sums of labels, whose low bits make a solvable knapsack.
+    The label holder's own scores cover them too. If it is `bare` of columns, the sums would be exact sums of labels,
+    and the one fraction in a column of whole numbers, such as a mean in an empty cell, would show its row's label.
     """
-    noise = np.random.default_rng(secrets.randbits(128)).normal(0, LABEL_NOISE, len(labels))
+    deviation = max(LABEL_NOISE, bare * BARE_SUM_NOISE / np.sqrt(len(labels)))
+    noise = np.random.default_rng(secrets.randbits(128)).normal(0, deviation, len(labels))
     return labels + noise - noise.mean()
 
 
