@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
-from blindalign.training.columns.cells import Cells
-from blindalign.training.evaluation import held_out
 from support.memory import run_together
 
 from blindalign.progress import Progress
 from blindalign.reports import Report
 from blindalign.training.by_column.halves import Half
 from blindalign.training.by_column.joint import Joint
+from blindalign.training.columns.cells import Cells
+from blindalign.training.evaluation import held_out
 from blindalign.training.models import KINDS
 
 

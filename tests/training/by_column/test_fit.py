@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from blindalign.training.evaluation import held_out
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import r2_score, roc_auc_score, roc_curve
 from sklearn.pipeline import make_pipeline
@@ -11,6 +10,7 @@ from support.columns import channel_of, labels_for, outcomes, succeeded, train
 
 from blindalign.training.by_column.protocol import evaluation, fitting, products
 from blindalign.training.by_column.protocol.products import Products
+from blindalign.training.evaluation import held_out
 
 
 def table(shape, model):

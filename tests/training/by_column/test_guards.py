@@ -4,7 +4,6 @@ import itertools
 
 import numpy as np
 import pytest
-from blindalign.training.columns.encoder import Flag, Number
 from scipy.optimize import lsq_linear, nnls
 from support.columns import attempt, cells, channel_of, labels_for, outcomes, succeeded, train
 
@@ -14,6 +13,7 @@ from blindalign.training.by_column.protocol import evaluation, fitting, guards, 
 from blindalign.training.by_column.protocol.gradients import Gradients
 from blindalign.training.by_column.protocol.guards import BARE_SUM_NOISE
 from blindalign.training.by_column.protocol.products import Products
+from blindalign.training.columns.encoder import Flag, Number
 
 
 @pytest.fixture

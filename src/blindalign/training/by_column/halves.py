@@ -6,7 +6,8 @@ from typing import Annotated, Any, Self
 import msgspec
 
 from blindalign.errors import InputError
-from blindalign.storage import Location, Place
+from blindalign.party.participant import Worker
+from blindalign.storage import Place
 from blindalign.training.models import files
 from blindalign.training.models.model import Model
 
@@ -47,10 +48,10 @@ class Half(msgspec.Struct, frozen=True, kw_only=True):
         return files.to_json(self)
 
 
-def half_of(given: Any) -> Half:
-    """What a caller gave as a half: the object, or its file."""
+def half_of(given: Any, worker: Worker | None = None) -> Half:
+    """What a caller gave as a half: the object, or its file, which `worker` then names in its report."""
     if isinstance(given, Half):
         return given
-    if isinstance(given, str | os.PathLike | Location):
-        return Half.load(given)
+    if isinstance(given, str | os.PathLike):
+        return files.load(given, Half, files.HALF_FORMAT, [_VERSION], worker)
     raise InputError("The model must be this party's half: the Half that training returned, or the path of its file.")

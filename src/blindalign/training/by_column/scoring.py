@@ -18,7 +18,7 @@ from blindalign.errors import InputError, PeerError, spell
 from blindalign.net.session import Party
 from blindalign.net.transport.notices import Violation
 from blindalign.party.participant import Participant
-from blindalign.storage import Location, find_file
+from blindalign.storage import Location
 from blindalign.tables.rows import Rows
 from blindalign.tables.source import Source
 from blindalign.training.by_column import disclosure, meeting
@@ -34,12 +34,10 @@ _MOST_BLOCKS_AHEAD, _MEMORY_FOR_A_BLOCK = 64, 32 * 2**20
 
 def score(party: Participant, given: Any, table: Any) -> tuple[np.ndarray, np.ndarray] | None:
     """At the label holder, each row's prediction or probability, and whether the partner had the row."""
-    half, options = half_of(given), party.options
+    half, options = half_of(given, party), party.options
     models = [half.part, half.alone] if half.alone else [half.part]
     wanted = list(dict.fromkeys(column.name for model in models for column in model.encoder.columns))
     source = meeting.open_table(party, table, wanted, repeats=half.has_label)
-    if party.hashed and not isinstance(given, Half) and (file := find_file(given)):
-        party.record_input(file.record())
     out = _scored_file(party, half, source, given) if "out" in options else None
 
     offer = {"run": half.run} | ({"label": "yes"} if half.has_label else {})
