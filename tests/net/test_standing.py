@@ -1,16 +1,14 @@
 import json
+import shutil
 import stat
+from pathlib import Path
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives.hashes import SHA256
 from support.network import Watcher, dialer, failure, listener, play, succeed, until
 from support.relay import free_port
 
 from blindalign.errors import InputError
 from blindalign.net.invites import standing
-from blindalign.net.invites.identity import Identity
-from blindalign.net.invites.invite import Invite
 
 
 @pytest.fixture
@@ -33,23 +31,18 @@ def test_the_same_invites_serve_many_runs_each_with_fresh_secrets(folder):
     assert runs[0].transcript != runs[1].transcript and runs[0].pair_keys != runs[1].pair_keys
 
 
-def test_a_folder_of_the_first_format_is_still_served_and_written(tmp_path):
-    """A scheduled run must survive an upgrade. The key is fresh, since none belongs in a repository."""
-    identity, address = Identity.fresh(), f"127.0.0.1:{free_port()}"
-    stored = {
-        "format": 1,
-        "address": address,
-        "coordinator": False,
-        "identity": {"certificate": identity.certificate, "key": identity.key},
-        "secrets": {"a": "MDEyMzQ1Njc4OWFiY2RlZg=="},
-    }
-    path = tmp_path / "standing.json"
-    path.touch(0o600)
-    path.write_text(json.dumps(stored))
-    pin = x509.load_pem_x509_certificate(identity.certificate.encode()).fingerprint(SHA256())
-    succeed(play(listener(standing=tmp_path)), play(dialer(Invite("a", address, False, pin, b"0123456789abcdef").code)))
-    standing.create(tmp_path, None, ["a"])
-    assert json.loads(path.read_text()) == stored
+def test_a_folder_that_release_0_1_0_wrote_is_served_and_extended(tmp_path):
+    """A scheduled run must survive an upgrade. The folder was made for this test, so its key guards nothing."""
+    written = Path(__file__).parent / "standing-0.1.0"
+    folder = Path(shutil.copytree(written, tmp_path / "standing"))
+    (folder / standing.FILE_NAME).chmod(0o600)
+    standing.create(folder, None, ["insurer"])
+    assert all(code(folder, guest) == code(written, guest) for guest in ("telco", "shop"))
+    before, after = (json.loads((place / standing.FILE_NAME).read_text()) for place in (written, folder))
+    assert after["secrets"].pop("insurer") and after == before
+    place = f"127.0.0.1:{free_port()}"
+    host = listener("telco", "shop", standing=folder, listen=place)
+    succeed(play(host), *(play(dialer(code(written, guest), via=place)) for guest in ("telco", "shop")))
 
 
 def test_only_the_owner_can_read_them(folder):

@@ -18,7 +18,7 @@ import blindalign
 from blindalign.engines import open_engine
 from blindalign.options import EngineOptions
 
-RAY = EngineOptions("ray")
+RAY = EngineOptions(engine="ray")
 
 
 def serve():

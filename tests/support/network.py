@@ -37,12 +37,17 @@ class Watcher(Progress):
 
 
 def listener(*guests: str, progress=None, wait=LIMIT, timeout=LIMIT, max_peer_keys=None, confirm=None, **place):
-    return Listener(guests, NetworkOptions(wait, timeout, max_peer_keys, confirm), progress or Progress(), **place)
+    return Listener(
+        guests,
+        NetworkOptions(wait=wait, timeout=timeout, max_peer_keys=max_peer_keys, confirm=confirm),
+        progress or Progress(),
+        **place,
+    )
 
 
 def dialer(code: str, *, progress=None, via: str | None = None, wait=LIMIT, timeout=LIMIT, **network) -> Dialer:
     invite = Invite.parse(code)
-    options = NetworkOptions(wait, timeout, **network)
+    options = NetworkOptions(wait=wait, timeout=timeout, **network)
     return Dialer(replace(invite, address=via or invite.address), options, progress or Progress())
 
 
