@@ -57,7 +57,7 @@ CASES = [
     (COUNT, "answers", lambda data: data[:32] * 2 + data[64:], "p0 gave two equal answers"),
     (COUNT, "number", filled(255), "p1 announced more common keys"),
     (COUNT, "number", filled(0), "could not be confirmed"),
-    (BLOOM, "group key", lambda data: data[1:] + data[:1], "was altered"),
+    (BLOOM, "shared key", lambda data: data[1:] + data[:1], "was altered"),
     (BLOOM, "filter", filled(255), "p1 sent a Bloom filter with too many bits"),
     (BLOOM, "vouchers", filled(0), "could not be confirmed"),
     (BLOOM, "list", flipped, "could not be confirmed"),

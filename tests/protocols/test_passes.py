@@ -19,7 +19,7 @@ pytestmark = pytest.mark.usefixtures("small_buckets")
 
 SEVERAL = [mode for mode in MODES if mode.reveal == "common" and not mode.prepared]
 QUICK = [mode for mode in SEVERAL if mode.protocol != "rsa"]
-SET_UP = {"OT offer", "OT choices", "OT extension", "trees", "modulus", "roots", "group key"}
+SET_UP = {"OT offer", "OT choices", "OT extension", "trees", "modulus", "roots", "shared key"}
 
 
 def played(mode, passes, sizes):
@@ -43,7 +43,7 @@ def test_lengths_follow_from_the_declared_sizes_and_the_counts_alone(mode, rng):
     outcome = played(mode, full, sizes)
     assert lengths(outcome) == lengths(played(mode, sparse, sizes))
     once = Counter((m.sender, m.receiver, m.kind) for m in outcome.messages if m.kind in {*SET_UP, "claim", "vouchers"})
-    assert max(count for (sender, _, kind), count in once.items() if (sender, kind) != ("p0", "group key")) == 1
+    assert max(count for (sender, _, kind), count in once.items() if (sender, kind) != ("p0", "shared key")) == 1
 
 
 @pytest.mark.parametrize("mode", QUICK, ids=str)
@@ -91,7 +91,7 @@ def test_that_fails_when_a_nonce_leaves_out_the_pass(monkeypatch, rng):
         assert_nothing_shared(Mode("vole", 2), monkeypatch, rng)
 
 
-def test_that_fails_when_passes_share_the_group_key(monkeypatch, rng):
+def test_that_fails_when_passes_share_the_shared_key(monkeypatch, rng):
     monkeypatch.setattr(Pass, "under", lambda _, key, purpose: key)
     with pytest.raises(AssertionError, match="seed or key"):
         assert_nothing_shared(Mode("bloom", 2), monkeypatch, rng)

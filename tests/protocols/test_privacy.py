@@ -268,7 +268,7 @@ def test_the_coordinator_sees_no_digest_or_key_and_hands_out_no_filter(reveal, m
     assert not holds_word(inward, set.union(*map(as_set, sets)))
     assert not any(key in message.data for key in keys for message in inward)
     result = {"number"} if reveal == "count" else {"counts", "list"}
-    assert {message.kind for message in outward} == {"group key", "claim", "verdict", "vouchers", *result}
+    assert {message.kind for message in outward} == {"shared key", "claim", "verdict", "vouchers", *result}
     assert sum(len(message.data) for message in outward) < 3 * (40 * 16 + 256)
     for message in outcome.of_kind("candidates"):
         tags = np.frombuffer(message.data, np.uint64)[1::2]

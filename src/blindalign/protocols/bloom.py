@@ -1,6 +1,6 @@
 """`bloom`: a coordinator that holds no table and no key finds what all its guests have in common.
 
-    first guest -> others   a fresh group key, sealed under their pairwise keys and relayed by the coordinator
+    first guest -> others   a fresh shared key, sealed under their pairwise keys and relayed by the coordinator
 In each pass, each guest turns its digests into tags under a key derived from that one. For each of its groups of tags:
     smallest guest -> coordinator   its tags, sorted: the candidates
     other guests -> coordinator     a Bloom filter of their tags
@@ -31,7 +31,7 @@ _NONCE = bytes(12)
 
 
 def set_up(run: Run, prepared: object) -> Matcher:
-    """This party's side of the protocol, once the guests have their group key."""
+    """This party's side of the protocol, once the guests have their shared key."""
     return _Coordinator(run) if run.me == run.centre else _Guest(run)
 
 
@@ -39,7 +39,7 @@ class _Coordinator(Matcher):
     def __init__(self, run: Run) -> None:
         self.run, (first, *others) = run, run.guests
         for other in others:
-            run.channel(other).send("group key", run.channel(first).receive("group key", _SEALED_BYTES))
+            run.channel(other).send("shared key", run.channel(first).receive("shared key", _SEALED_BYTES))
 
     def match(self, pass_: Pass, keys: KeySet | None) -> int:
         engine, smallest, filters = pass_.engine, _smallest(pass_), _filters(pass_)
@@ -77,12 +77,12 @@ class _Coordinator(Matcher):
 
 class _Guest(Matcher):
     def __init__(self, run: Run) -> None:
-        self.run, self._group_key = run, _agree_on_key(run)
+        self.run, self._shared_key = run, _agree_on_key(run)
 
     def match(self, pass_: Pass, keys: KeySet | None) -> Overlap | int:
         assert keys
         engine, me, filters = pass_.engine, pass_.me, _filters(pass_)
-        tag_key, count = pass_.under(self._group_key, "tags"), len(keys.shards)
+        tag_key, count = pass_.under(self._shared_key, "tags"), len(keys.shards)
         parts = [Part(keys.size // count, _tagged, (keys.shards.pop(), tag_key)) for _ in range(count)]
         tags = KeySet(sorted_set(engine, parts).shards, keys.size)
         del parts
@@ -100,9 +100,9 @@ class _Guest(Matcher):
     def confirm(self, receipt: Receipt) -> None:
         # Under a key that the coordinator lacks, since it could search a plain hash.
         if self.run.me == _smallest(self.run):
-            confirmation.claim(self.run, [self.run.centre], receipt, self._group_key)
+            confirmation.claim(self.run, [self.run.centre], receipt, self._shared_key)
         else:
-            confirmation.check(self.run, self.run.centre, receipt, self._group_key)
+            confirmation.check(self.run, self.run.centre, receipt, self._shared_key)
 
 
 def _smallest(scope: Scope) -> str:
@@ -118,16 +118,16 @@ def _filters(pass_: Pass) -> dict[str, Filters]:
 
 def _agree_on_key(run: Run) -> bytes:
     (first, *others), channel = run.guests, run.channel(run.centre)
-    seals = {name: AESGCM(key) for name, key in run.pair_keys("group key seal").items()}
+    seals = {name: AESGCM(key) for name, key in run.pair_keys("shared key seal").items()}
     if run.me == first:
         for other in others:
-            channel.send("group key", seals[other].encrypt(_NONCE, run.seed("group key"), None))
-        return run.seed("group key")
+            channel.send("shared key", seals[other].encrypt(_NONCE, run.seed("shared key"), None))
+        return run.seed("shared key")
     try:
-        return seals[first].decrypt(_NONCE, channel.receive("group key", _SEALED_BYTES).tobytes(), None)
+        return seals[first].decrypt(_NONCE, channel.receive("shared key", _SEALED_BYTES).tobytes(), None)
     except InvalidTag:
         raise PeerError(
-            f"The group key from {first} was altered on its way through {run.centre}.",
+            f"The shared key from {first} was altered on its way through {run.centre}.",
             f"Check that {run.centre} runs an unmodified blindalign.",
             party=run.centre,
         ) from None
