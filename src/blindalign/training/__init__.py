@@ -8,18 +8,44 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from blindalign.training.api import Coordinator, join, join_with, predict
+    from blindalign.training.by_column.api import Host, score
+    from blindalign.training.by_column.halves import Half
+    from blindalign.training.by_column.rehearsal import rehearse_scoring
+    from blindalign.training.by_column.results import Scores, Trained
     from blindalign.training.by_row.learners import Learner
     from blindalign.training.columns.pooling import Scaling
     from blindalign.training.models.model import Model
+    from blindalign.training.rehearsal import rehearse
     from blindalign.training.result import Result
 
-__all__ = ["Coordinator", "Learner", "Model", "Result", "Scaling", "join", "join_with", "predict"]
+__all__ = [
+    "Coordinator",
+    "Half",
+    "Host",
+    "Learner",
+    "Model",
+    "Result",
+    "Scaling",
+    "Scores",
+    "Trained",
+    "join",
+    "join_with",
+    "predict",
+    "rehearse",
+    "rehearse_scoring",
+    "score",
+]
 _HOMES = {
     **dict.fromkeys(("Coordinator", "join", "join_with", "predict"), "api"),
+    **dict.fromkeys(("Host", "score"), "by_column.api"),
+    **dict.fromkeys(("Scores", "Trained"), "by_column.results"),
+    "Half": "by_column.halves",
     "Learner": "by_row.learners",
+    "Model": "models.model",
     "Result": "result",
     "Scaling": "columns.pooling",
-    "Model": "models.model",
+    "rehearse": "rehearsal",
+    "rehearse_scoring": "by_column.rehearsal",
 }
 
 

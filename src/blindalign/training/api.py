@@ -1,18 +1,21 @@
-"""The ways to take part in training: as the coordinator, with a table, or with a learner of one's own."""
+"""The public calls of training: coordinate, join with a table or with a learner of one's own, and predict."""
 
 import math
 import numbers
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Any, Unpack
+from typing import TYPE_CHECKING, Annotated, Any, Unpack, overload
 
-from blindalign.errors import InputError
+from blindalign.errors import InputError, spell
 from blindalign.options import checks
-from blindalign.options.declaring import Option, documented
+from blindalign.options.declaring import Checked, Option, documented, options_of
+from blindalign.options.keys import Key
 from blindalign.options.network import Address, ListeningKeywords, WaitingKeywords
 from blindalign.options.resources import EngineKeywords, ThreadKeywords
 from blindalign.options.tables import Place, ReadKeywords, ReportKeywords
 from blindalign.party.roles import Centre, alone, visiting
 from blindalign.progress import Progress
+from blindalign.training.by_column import api as by_column
+from blindalign.training.by_column.results import Trained
 from blindalign.training.options import (
     CellKeywords,
     ColumnKeywords,
@@ -44,7 +47,11 @@ class AverageKeywords(RoundsKeywords, ReportKeywords):
     pass
 
 
-class JoinKeywords(ColumnKeywords, InitKeywords, ModelFileKeywords, WaitingKeywords, ReadKeywords, EngineKeywords):
+class ByRowKeywords(ColumnKeywords, InitKeywords, ModelFileKeywords, WaitingKeywords, ReadKeywords, EngineKeywords):
+    pass
+
+
+class JoinKeywords(InitKeywords, by_column.JoinKeywords):
     pass
 
 
@@ -97,12 +104,48 @@ class Coordinator(Centre):
             return own_models.lead(party, float(tolerance), init)
 
 
+@overload
+def join(
+    invite: str, table: Any, label: Label, *, progress: Progress | None = None, **options: Unpack[ByRowKeywords]
+) -> "Result": ...
+
+
+@overload
+def join(
+    invite: str,
+    table: Any,
+    label: Label = None,
+    *,
+    key: Key,
+    progress: Progress | None = None,
+    **options: Unpack[by_column.JoinKeywords],
+) -> Trained: ...
+
+
 @documented
 def join(
-    invite: str, table: Any, label: Label, *, progress: Progress | None = None, **options: Unpack[JoinKeywords]
-) -> "Result":
-    """Train the coordinator's built-in model on every column of `table` but `label` and `ignore`."""
-    with visiting(join, invite, {"label": label, **options}, progress, table, options.get("init")) as party:
+    invite: str,
+    table: Any,
+    label: Label = None,
+    *,
+    key: Key = None,
+    progress: Progress | None = None,
+    **options: Unpack[JoinKeywords],
+) -> "Result | Trained":
+    """Train as a guest, on every column of `table` but `label` and `ignore`.
+
+    A `Coordinator`'s guests have the same columns, and each gives `label`. A `Host` and its guest have different
+    columns about the same people: both give `key`, and one of them `label`.
+    """
+    given = {"label": label, "key": key, **options}
+    with visiting(join, invite, given, progress, table, options.get("init")) as party:
+        if "key" in party.options:
+            refuse_by_row(party.options, "init")
+            return by_column.take_part(party, table)
+        if chosen := [name for name in ("model", "holdout") if name in party.options]:
+            cure = f"Leave it out or, if the parties have different columns, give {spell('key')}."
+            raise InputError(f"Among parties with the same columns, the coordinator chooses {spell(chosen[0])}.", cure)
+        refuse_by_column(party.options, ByRowKeywords)
         from blindalign.training.by_row import parties
 
         return parties.follow(party, table)
@@ -144,3 +187,18 @@ def predict(
         from blindalign.training.prediction import apply
 
         return apply(worker, model, table)
+
+
+def refuse_by_row(options: Checked, *names: str) -> None:
+    """For a call with a key: refuse those of its options that serve only training by row."""
+    if given := [name for name in names if name in options]:
+        cause = f"{spell(given[0])} serves parties with the same columns, and {spell('key')} those with different ones."
+        raise InputError(cause, "Leave one of them out.")
+
+
+def refuse_by_column(options: Checked, allowed: type) -> None:
+    """For a call without a key: refuse every option but the `allowed` keywords and the label."""
+    if given := [name for name in options if name != "label" and name not in options_of(allowed)]:
+        raise InputError(
+            f"{spell(given[0])} serves only training across different columns.", f"Add {spell('key')}, or leave it out."
+        )

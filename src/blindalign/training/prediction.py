@@ -46,7 +46,7 @@ class Scored:
 
 def apply(worker: Worker, given: object, table: Any) -> np.ndarray:
     """Each row's predicted label or probability, also written to the option `out` if there is one."""
-    model, options = Model.given(given), worker.options
+    model, options = Model.given(given, worker), worker.options
     source = worker.open_table(table, [column.name for column in model.encoder.columns])
     blocks = read_scores(source, [model], CellOptions.of(options), worker.progress)
     scores, unseen = [], 0
@@ -60,8 +60,7 @@ def apply(worker: Worker, given: object, table: Any) -> np.ndarray:
 
     if "out" in options:
         files.refuse_inputs(Location.of(options["out"]), [*source.paths, given])
-        hashed = bool(options.get("report"))
-        out = worker.enter(ScoredFile(options["out"], source, model, options.get("force", False), hashed=hashed))
+        out = worker.enter(ScoredFile(options["out"], source, model, options.get("force", False), hashed=worker.hashed))
         out.write(kept())
         worker.publish([out.pending])
     else:

@@ -151,7 +151,7 @@ def _evaluate(end: End, model: Model, held: Examples) -> None:
 
 
 def _init(party: Participant) -> Model | None:
-    return Model.given(party.options["init"]) if "init" in party.options else None
+    return Model.given(party.options["init"], party) if "init" in party.options else None
 
 
 def _model_file(party: Participant, inputs: Sequence[object]) -> OutputFile | None:

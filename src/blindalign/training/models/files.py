@@ -2,13 +2,16 @@
 
 import os
 from collections.abc import Collection, Iterable
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
 
 from blindalign.errors import InputError, spell
 from blindalign.options.declaring import Checked
 from blindalign.storage import Location, OutputFile, create_file, find_file, location_of, overlap
+
+if TYPE_CHECKING:
+    from blindalign.party.participant import Worker
 
 FORMAT = "blindalign model"
 #: One party's part of a model that was trained across different columns.
@@ -31,13 +34,24 @@ class _Heading(msgspec.Struct):
     version: int
 
 
-def load(path: str | os.PathLike[str], stored: type[Stored], format: str, versions: Collection[int]) -> Stored:
-    """Read a file of this format as the struct `stored`, which raises ValueError or InputError if it is unsound."""
+def load(
+    path: str | os.PathLike[str],
+    stored: type[Stored],
+    format: str,
+    versions: Collection[int],
+    worker: "Worker | None" = None,
+) -> Stored:
+    """Read a file of this format as the struct `stored`, which raises ValueError or InputError if it is unsound.
+
+    The file is named in the report of `worker`.
+    """
     cure = "Use a file that `blindalign train` wrote."
     try:
         if not (file := find_file(path)):
             raise InputError("No such file.")
         data = bytes(file.read(0, min(file.size, _LONGEST_FILE))).removeprefix(b"\xef\xbb\xbf")
+        if worker and worker.hashed:
+            worker.record_input(file.record())
         heading = msgspec.json.decode(data, type=_Heading)
         if heading.format != format:
             cause, cure = _MISTAKEN.get(heading.format, (f"It is not a {format}.", cure))

@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
 import numpy as np
@@ -14,6 +14,9 @@ from blindalign.training.columns.cells import Cells
 from blindalign.training.columns.encoder import Bins, Column, Encoder, Number
 from blindalign.training.columns.names import DEFAULT_CLASSES, MOST_FEATURES, Classes
 from blindalign.training.models import KINDS, Kind, files
+
+if TYPE_CHECKING:
+    from blindalign.party.participant import Worker
 
 #: Version 1 has plain columns as its features. Version 2 adds `columns`, which an older program would ignore.
 _VERSIONS = (1, 2)
@@ -93,13 +96,13 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
         return files.load(path, cls, files.FORMAT, _VERSIONS)
 
     @classmethod
-    def given(cls, model: object) -> Self:
-        """A model that a user passed, as itself or as its file."""
+    def given(cls, model: object, worker: "Worker | None" = None) -> Self:
+        """A model that a user passed, as itself or as its file, which `worker` then names in its report."""
         if isinstance(model, cls):
             return model
         if not isinstance(model, str | os.PathLike):
             raise InputError("A model must be a Model, or the path of a model's JSON file.")
-        return cls.load(model)
+        return files.load(model, cls, files.FORMAT, _VERSIONS, worker)
 
     def to_json(self) -> bytes:
         return files.to_json(self)
