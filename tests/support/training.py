@@ -14,6 +14,7 @@ from blindalign.reports.files import Recording
 from blindalign.training.by_row import parties
 
 GUESTS = ["north", "south", "west"]
+CATEGORIES = ["grade", "region"]
 
 
 def pooled(kind="logistic", rows=300, width=4, seed=0):
@@ -24,6 +25,25 @@ def pooled(kind="logistic", rows=300, width=4, seed=0):
     features = (features + rng.normal(scale=5, size=width)) * np.logspace(-3, 3, width)
     frame = pl.DataFrame(features, [f"x{place}" for place in range(width)], orient="row")
     return frame.with_columns(y=(labels > 0).astype(int) if kind == "logistic" else 1000 * labels + 5e4)
+
+
+def loans(rows, seed=0):
+    """A table as a lender has it: amounts with gaps, a boolean, the CATEGORIES, and a risk that bends with age."""
+    rng = np.random.default_rng(seed)
+    age, income = rng.integers(18, 80, rows), rng.lognormal(8, 0.6, rows).round(2)
+    owner, grade, region = rng.random(rows) < 0.4, rng.integers(1, 5, rows), rng.integers(0, 4, rows)
+    unknown = rng.random(rows) < 0.15
+    risk = ((age - 49) / 20) ** 2 - np.log(income / 3000) - owner / 2 + (grade == 2) + region / 3 + unknown - 2.5
+    return pl.DataFrame(
+        {
+            "age": age,
+            "income": pl.Series(np.where(unknown, np.nan, income), nan_to_null=True),
+            "owner": owner,
+            "grade": grade,
+            "region": pl.Series(["coast", "hills", "plain", None]).gather(region),
+            "y": (risk + rng.logistic(size=rows) > 0).astype(int),
+        }
+    )
 
 
 def skewed(frame):

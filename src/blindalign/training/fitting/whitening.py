@@ -45,7 +45,10 @@ def whiten(blocks: Sequence[np.ndarray], width: int, rows: int, pool: Pool) -> B
         forward, backward = forward @ axes / sizes, sizes[:, None] * axes.T @ backward
         if (clear := squares > _FAINTEST).all():
             break
-    return Basis(forward * clear, backward * clear[:, None])
+    # Of all the weights that fit equally well, keep those without a part along the dropped directions: the smallest.
+    dropped, _ = np.linalg.qr(forward[:, ~clear])
+    forward = forward * clear
+    return Basis(forward - dropped @ (dropped.T @ forward), backward * clear[:, None])
 
 
 def _axes(lower_half: np.ndarray, size: int) -> np.ndarray:
