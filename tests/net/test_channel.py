@@ -10,6 +10,7 @@ from support.memory import run_together
 from support.network import LIMIT, dialer, greet, listener, play, wait_for_ever
 
 from blindalign.errors import PeerError
+from blindalign.net.transport import monitor
 from blindalign.net.transport.flow import WINDOW
 
 
@@ -47,6 +48,21 @@ def committed(role):
 
 def noise(size: int, seed: int) -> np.ndarray:
     return np.frombuffer(np.random.default_rng(seed).bytes(size), np.uint8)
+
+
+def test_no_blocked_sender_or_reader_depends_on_polling_to_wake(monkeypatch):
+    def sender(channel):
+        for size in (1, WINDOW // 4, WINDOW // 4, WINDOW // 4, WINDOW // 4, WINDOW + 1):
+            channel.send("size", size.to_bytes(8))
+            channel.stream(size).send("bulk", bytes(size))
+        channel.send("size", bytes(8))
+
+    def receiver(channel):
+        while size := int.from_bytes(channel.receive("size", 8)):
+            channel.stream(size).receive("bulk", size)
+
+    monkeypatch.setattr(monitor, "_POLL_SECONDS", 3600)
+    assert in_memory(a=committed(receiver), b=committed(sender)) == {"a": None, "b": None}
 
 
 def test_messages_of_any_size_arrive_whole_aligned_and_in_order(together):

@@ -81,7 +81,7 @@ def test_both_nodes_share_every_step_and_write_the_local_engines_bytes(cluster, 
     assert len(list((tmp_path / "out").iterdir())) > 1 and joined(tmp_path / "out") == expected
     runs = runs_in(tmp_path / "trace")
     assert {node for node, _, _ in runs} == set(cluster.nodes)
-    steps = {"_listed", "_load", "_scatter", "_drop_repeats", "_fill", "_encoded", "_mark_matches", "_finish_range"}
+    steps = {"_listed", "_load", "_scatter", "_without_repeats", "_fill", "_encoded", "_mark_matches", "_finish_range"}
     assert steps <= {task for _, task, _ in runs}
 
 

@@ -87,6 +87,7 @@ class _Room:
             self._finished.add(name)
             for peer in self.sessions[name].flows:
                 self.sessions[peer].flows[name].peer_finished = True
+                self.monitors[peer].notify_all()
             self._changed.notify_all()
 
     def _deliver(self, sender: Flow, receiver: Flow) -> None:

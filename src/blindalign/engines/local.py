@@ -1,7 +1,8 @@
 """The engine for one machine: a pool of threads, and a store that spills past the memory budget."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from blindalign.engines.base import Engine, Ref
@@ -44,7 +45,8 @@ class LocalEngine(Engine):
     def get(self, ref: Ref[T]) -> T:
         while not ref.handle.done():
             self.check()
-            wait([ref.handle], 0.5)
+            with suppress(TimeoutError):
+                ref.handle.exception(0.5)
         return ref.handle.result().load()
 
     def reserve(self, nbytes: int) -> None:

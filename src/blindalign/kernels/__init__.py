@@ -27,12 +27,12 @@ def kernel(function: Function) -> Function:
     caller checks the shapes.
     """
     cache, lock = Cache(function), threading.Lock()
-    variants: dict[str, Loaded] = {}
+    variants: dict[object, Loaded] = {}
 
-    def load(kinds: str, arguments: tuple[Any, ...]) -> Loaded:
+    def load(kinds: object, arguments: tuple[Any, ...]) -> Loaded:
         with lock:
             if kinds not in variants:
-                code = cache.fetch(kinds, lambda name: _compiler().compile_kernel(function, arguments, name))
+                code = cache.fetch(repr(kinds), lambda name: _compiler().compile_kernel(function, arguments, name))
                 variants[kinds] = Loaded(code, arguments)
             return variants[kinds]
 

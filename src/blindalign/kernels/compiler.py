@@ -63,8 +63,8 @@ def _type_of(value: Any) -> Any:
 
 
 def _format_of(result: Any) -> str:
-    if isinstance(result, types.BaseTuple):
-        return f"({''.join(map(_format_of_number, result))})"
+    if hasattr(result, "types"):
+        return f"({''.join(map(_format_of_number, result.types))})"
     return "" if result == types.none else _format_of_number(result)
 
 

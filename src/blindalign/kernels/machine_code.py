@@ -50,16 +50,16 @@ class Loaded:
         return values if self._returns_tuple else values[0] if values else None
 
 
-def kind_of(value: Any) -> str:
+def kind_of(value: Any) -> object:
     """All that a kernel's machine code assumes about an argument. Whether an array is read-only is not part of it."""
     if isinstance(value, np.ndarray):
-        layout = "C" if value.flags.c_contiguous else "F" if value.flags.f_contiguous else "A"
-        return f"{value.dtype if value.dtype.names else value.dtype.str}{layout}{value.ndim}"
+        flags = value.flags
+        return value.dtype, value.ndim, "C" if flags.c_contiguous else "F" if flags.f_contiguous else "A"
     if isinstance(value, tuple):
-        return f"{getattr(value, '_fields', '')}({','.join(map(kind_of, value))})"
+        return getattr(value, "_fields", None), *map(kind_of, value)
     if isinstance(value, ctypes._CFuncPtr):  # type: ignore[attr-defined]
-        return f"{value.restype}{value.argtypes}"
-    return _c_types(value)[0].__name__ if value is not None else "None"
+        return value.restype, *value.argtypes
+    return _c_types(value)[0] if type(value) is int else type(value)
 
 
 @cache
@@ -88,7 +88,7 @@ def _c_types(value: Any) -> list[Any]:
     if isinstance(value, tuple):
         return [c_type for member in value for c_type in _c_types(member)]
     if isinstance(value, np.generic):
-        return [np.ctypeslib.as_ctypes_type(value.dtype)]
+        return [np.ctypeslib.as_ctypes_type(value.dtype.str)]
     if isinstance(value, bool):
         return [ctypes.c_bool]
     if isinstance(value, int):

@@ -69,7 +69,7 @@ def callbacks() -> dict[str, Any]:
         c_int.from_address(written).value = encrypt(memory(data, size), memory(out, size + 15))
         return 1
 
-    python = (lambda: 1), turn.acquire, (lambda _context: turn.release()), set_key, update
+    python: Any = (lambda: 1), turn.acquire, (lambda _context: turn.release()), set_key, update
     return {name: prototype(function) for (name, prototype), function in zip(_AES.items(), python, strict=True)}
 
 

@@ -1,4 +1,4 @@
-"""Group elements as the rows of an (n, width) uint8 array."""
+"""Helpers for RSA numbers and curve points, which travel as the rows of an (n, width) uint8 array."""
 
 from collections.abc import Iterable, Iterator
 from typing import Literal

@@ -1,4 +1,4 @@
-"""Jacobi symbols of many numbers, in a time that does not depend on them.
+"""Jacobi symbols of many numbers, in a time that does not depend on them. `modular` says why this is not gmpy2's.
 
 This is Bernstein and Yang's gcd in the variant that adds where they subtract, so that f and g stay positive and the
 symbol (g | f) follows from their lowest bits. One step: if g is odd, (f, g) becomes (f, g + f) or, where a counter

@@ -1,7 +1,10 @@
 """Arithmetic on many numbers modulo one odd number, eight at a time and without the GIL.
 
 Numbers are in Montgomery form, x * R, fully reduced, in limbs of 28 bits with the lowest first. An array of them has
-the shape (blocks, limbs, 8). The last number also fills the spare lanes, so that those behave like any other.
+the shape (blocks, limbs, 8). The last number also fills the spare places, so that those behave like any other.
+
+Why not gmpy2: it takes one number a call, holds the GIL so that threads cannot share the work, and its time depends on
+the numbers. With this and `jacobi`, mapping a key to the curve takes 17,000 instructions (AVX2), against its 34,000.
 """
 
 from dataclasses import dataclass, field
@@ -24,6 +27,8 @@ _U = np.uint64
 
 @dataclass(frozen=True)
 class Residues:
+    """`count` numbers modulo `modulus`. Make them with `of`, and turn them back into bytes with `rows`."""
+
     modulus: int = field(repr=False)
     count: int
     limbs: np.ndarray = field(repr=False)
@@ -47,6 +52,7 @@ class Residues:
         return self._plain_product(limbs, "big")
 
     def times(self, factor: "Residues | int", plus: "Residues | int" = 0) -> "Residues":
+        """self * factor + plus, number by number."""
         product = _product(self.modulus, self.limbs, self._operand(factor), self._operand(plus))
         return Residues(self.modulus, self.count, product)
 
@@ -68,7 +74,7 @@ class Residues:
 
 
 def constant(modulus: int, number: int) -> np.ndarray:
-    """One block with the limbs of `number`, as it is, in every lane."""
+    """One block with the limbs of `number`, as it is, in all eight places."""
     limbs = [number >> LIMB_BITS * index & (1 << LIMB_BITS) - 1 for index in range(_limb_count(modulus))]
     return np.array(limbs, _U).repeat(8).reshape(1, -1, 8)
 

@@ -28,6 +28,8 @@ _SMALL = 4096
 _LARGEST_COPIED = 4 * 2**20
 # A Want sent after this long exposes a sender that is stuck on a message of another size than the one expected.
 _PATIENCE_SECONDS = 1.0
+# What senders wait on. A reader waits on its stream.
+_SENDING = "sending"
 
 
 @dataclass
@@ -81,7 +83,7 @@ class Flow:
         data = data if borrowed else data.copy()
         with self._monitor.changed:
             self._monitor.check()
-            self._wait(lambda: stream in self._their_wants or size + CHARGE <= self._room)
+            self._wait(_SENDING, lambda: stream in self._their_wants or size + CHARGE <= self._room)
             want = self._their_wants.pop(stream, None)
             if want is None:
                 self._room -= size + CHARGE
@@ -97,7 +99,7 @@ class Flow:
             self.messages_sent += 1
             self.wake()
             if borrowed:
-                self._wait(lambda: message.whole)
+                self._wait(_SENDING, lambda: message.whole)
 
     def receive(self, stream: int, kind: str, least: int, most: int) -> np.ndarray:
         """The stream's next message. One that arrived before the run failed is still delivered."""
@@ -111,9 +113,9 @@ class Flow:
             if not line.queue:
                 self._expected[stream] = want
                 self._ask_for_what_cannot_come_unasked()
-                if not self._wait(arrived, _PATIENCE_SECONDS) and stream in self._expected:
+                if not self._wait(stream, arrived, _PATIENCE_SECONDS) and stream in self._expected:
                     self._ask(stream)
-            self._wait(arrived)
+            self._wait(stream, arrived)
             message = line.queue.popleft()
             if not _fits(want, message.head.kind, message.head.size):
                 raise Violation(f"another kind or length of message than the '{kind}' that is due").error(self.peer)
@@ -147,7 +149,7 @@ class Flow:
                 if queue:
                     heapq.heappush(self._turns, (queue[0].head.size > _SMALL, stream))
                 if message.head.size > _LARGEST_COPIED:
-                    self._monitor.changed.notify_all()
+                    self._monitor.notify((self.peer, _SENDING))
             return frame
 
     def feed(self, data: bytes | memoryview) -> None:
@@ -155,15 +157,16 @@ class Flow:
         frame, payload = frames.decode(self._peer_tag, data)
         with self._monitor.changed:
             if isinstance(frame, Part):
-                if not self._take_part(frame, payload):
-                    return
-            elif isinstance(frame, Want):
+                if self._take_part(frame, payload):
+                    self._monitor.notify((self.peer, frame.stream))
+                return
+            if isinstance(frame, Want):
                 self._take_want(frame)
             elif self._room + frame.amount > WINDOW:
                 raise Violation("credit for more than it was sent")
             else:
                 self._room += frame.amount
-            self._monitor.changed.notify_all()
+            self._monitor.notify((self.peer, _SENDING))
 
     def _take_part(self, part: Part, payload: memoryview) -> bool:
         """Whether this part completes its message."""
@@ -223,8 +226,10 @@ class Flow:
             self._credit_owed = 0
             self.wake()
 
-    def _wait(self, ready: Callable[[], bool], patience: float | None = None) -> bool:
-        in_time = self._monitor.wait(lambda: ready() or self.peer_finished, lambda: [self.peer], patience)
+    def _wait(self, topic: int | str, ready: Callable[[], bool], patience: float | None = None) -> bool:
+        in_time = self._monitor.wait(
+            lambda: ready() or self.peer_finished, lambda: [self.peer], patience, (self.peer, topic)
+        )
         if in_time and not ready():
             self._monitor.check()
             raise Stop([self.peer], "stopped").error()

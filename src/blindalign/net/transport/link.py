@@ -22,10 +22,10 @@ if TYPE_CHECKING:
 NO_LOG = logging.Logger("blindalign.net", logging.CRITICAL + 1)
 WIRE_HEADER, RELEASE_HEADER = "Blindalign-Wire", "Blindalign-Release"
 
-# One pace suits every peer's --timeout, so the sides need not agree on theirs.
+# One pace suits every peer's `timeout`, so the sides need not agree on theirs.
 _BEAT_SECONDS = 0.2
 _LEAST_TIMEOUT = 1.0
-# A gap this long between two beats means that this process was held up, perhaps past a peer's --timeout.
+# A gap this long between two beats means that this process was held up, perhaps past a peer's `timeout`.
 _HELD_UP_SECONDS = 0.7
 _SMALLEST_FRAME = 2**14
 _UNSENT_IN_KERNEL = 2**17

@@ -20,6 +20,7 @@ class Monitor:
         self.failure: Exception | None = None
         self._progress = progress
         self._awaited: dict[int, Sequence[str]] = {}
+        self._by_topic: dict[int, tuple[object, threading.Condition]] = {}
 
     def fail(self, error: Exception) -> bool:
         """Wake every blocked call with `error`. A failed run stays failed: False if this was not the first."""
@@ -27,8 +28,20 @@ class Monitor:
             if self.failure is not None:
                 return False
             self.failure = error
-            self.changed.notify_all()
+            self.notify_all()
             return True
+
+    def notify(self, topic: object) -> None:
+        """With `changed` held, wake only the threads that wait on this topic. Each that wakes must take the GIL."""
+        for theirs, condition in self._by_topic.values():
+            if theirs == topic:
+                condition.notify()
+
+    def notify_all(self) -> None:
+        """With `changed` held, wake every thread, with a topic or without."""
+        self.changed.notify_all()
+        for _, condition in self._by_topic.values():
+            condition.notify()
 
     def check(self) -> None:
         """Raise the run's failure, if there is one."""
@@ -39,10 +52,19 @@ class Monitor:
             raise self.failure
 
     def wait(
-        self, ready: Callable[[], object], awaited: Callable[[], Sequence[str]], patience: float | None = None
+        self,
+        ready: Callable[[], object],
+        awaited: Callable[[], Sequence[str]],
+        patience: float | None = None,
+        topic: object = None,
     ) -> bool:
         """With `changed` held, block until `ready()` or a failure. False if `patience` seconds passed first."""
-        started, thread = time.monotonic(), threading.get_ident()
+        if ready():
+            return True
+        started, thread, condition = time.monotonic(), threading.get_ident(), self.changed
+        if topic is not None:
+            condition = threading.Condition(self.changed)  # type: ignore[arg-type]  # It shares the lock.
+            self._by_topic[thread] = topic, condition
         try:
             while not ready():
                 self.check()
@@ -52,9 +74,10 @@ class Monitor:
                 if waited >= _POLL_SECONDS:
                     self._awaited[thread] = awaited()
                     self._show_awaited()
-                self.changed.wait(_POLL_SECONDS)
+                condition.wait(_POLL_SECONDS)
             return True
         finally:
+            self._by_topic.pop(thread, None)
             if self._awaited.pop(thread, None) is not None:
                 self._show_awaited()
 
