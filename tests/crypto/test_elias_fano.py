@@ -52,3 +52,17 @@ def test_first_bytes_travel_and_the_rest_come_back_as_zeros(width):
     heads = [value.tobytes()[:width] for value in values]
     assert first_bytes(values, width).tobytes() == b"".join(heads)
     assert from_first_bytes(first_bytes(values, width), width).tobytes() == b"".join(h.ljust(16, b"\0") for h in heads)
+
+
+@pytest.mark.parametrize(("count", "kept"), [(1, 40), (65, 72), (1000, 77), (1000, 110)])
+@pytest.mark.parametrize("crowded", [False, True])
+def test_finding_agrees_with_a_set(count, kept, crowded):
+    code, values = Code(count, kept), random_words(2 * count, 2)
+    if crowded:
+        values[:, 1] |= np.uint64(2**64 - 2**55)
+    data, order = code.encode(values[:count])
+    near = [values[:count] ^ np.array(flip, np.uint64) for flip in ([1, 0], [0, 2**63])]
+    sought = np.concatenate([values[count // 2 :], *near, np.zeros((1, 2), np.uint64)])
+    found, places = code.find(read_only(sought), data)
+    assert np.flatnonzero(found).tolist() == list(range(count - count // 2))
+    assert sorted(order[places]) == list(range(count // 2, count))

@@ -16,9 +16,8 @@ import numpy as np
 
 from blindalign.crypto.elias_fano import Code
 from blindalign.engines import Ref
-from blindalign.kernels import sorting
 from blindalign.keysets.buckets import Bucket, bucket_count
-from blindalign.keysets.matches import Matches, Overlap, Receipt, Settled, mask_of, matched
+from blindalign.keysets.matches import Matches, Overlap, Receipt, Settled, matched
 from blindalign.protocols.context import Filled, Pass, Run, blaming
 from blindalign.protocols.oprf import vole
 from blindalign.protocols.steps import confirmation
@@ -151,9 +150,9 @@ def _encoded(code: Code, values: Callable[..., np.ndarray], *args: Any) -> tuple
 def _compare(buckets: list[Bucket], values: list[np.ndarray], code: Code, coded: np.ndarray) -> list[object]:
     """Each bucket's matches, and then their receipts with the bitmap for the holder."""
     own = values[0] if len(values) == 1 else np.concatenate(values)
-    found = sorting.find(code.cut(own), code.decode(coded))
-    matches, receipts = zip(*map(matched, buckets, mask_of(found, len(own)).reshape(len(buckets), -1)), strict=True)
-    return [*matches, (receipts, np.packbits(found >= 0))]
+    found, places = code.find(own, coded)
+    matches, receipts = zip(*map(matched, buckets, found.reshape(len(buckets), -1)), strict=True)
+    return [*matches, (receipts, np.packbits(places))]
 
 
 def _read_bitmap(buckets: list[Bucket], order: np.ndarray, bitmap: np.ndarray) -> list[object]:
