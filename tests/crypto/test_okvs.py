@@ -31,7 +31,7 @@ def case(count):
     return [read_only(random_words(size, 2, seed=seed)) for seed, size in enumerate(sizes)]
 
 
-@pytest.mark.parametrize("size", [256, 257, 258, 259, 1500])
+@pytest.mark.parametrize("size", [256, 257, 258, 259, 1500, 9000])
 def test_decoding_is_the_xor_of_the_words_that_a_row_selects(size):
     digests, table = random_words(700, 2), random_words(size, 2, seed=1)
     assert np.array_equal(bits(decode(KEY, digests, table)), gf2_product(matrix_slowly(digests, size), bits(table)))

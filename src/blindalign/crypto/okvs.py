@@ -18,6 +18,8 @@ from blindalign.kernels.simd import load2, store, trailing_zeros
 WIDTH = 256
 #: Rows whose starts differ only in this many bits stay unsorted.
 _BIN_BITS = 5
+#: Sums of words are kept for this many groups of four, to stay in the cache. A band reaches _REACH past its first.
+_WINDOW, _REACH = 512, WIDTH // 4
 _U = np.uint64
 
 
@@ -50,7 +52,7 @@ class Rows:
         if not _eliminate(self._places, self._low, self._high, np.ascontiguousarray(values), system):
             raise EncodingFailed("The keys could not be encoded, which very rarely happens by chance.", "Run it again.")
         table = _padded(noise)
-        _substitute(system, table, _empty_sums(table))
+        _substitute(system, table, _empty_sums())
         return table[: self._size]
 
     def decode(self, table: np.ndarray) -> np.ndarray:
@@ -58,7 +60,7 @@ class Rows:
         if table.shape != (self._size, 2):
             raise ValueError("wrong shape")
         values, table = np.empty_like(self.hashes), _padded(table)
-        _decode(self._places, self._low, self._high, table, _empty_sums(table), values)
+        _decode(self._places, self._low, self._high, table, _empty_sums(), values)
         return values
 
 
@@ -73,8 +75,8 @@ def _padded(table: np.ndarray) -> np.ndarray:
     return np.concatenate([table, np.zeros((WIDTH + 4 + -len(table) % 4, 2), _U)])
 
 
-def _empty_sums(table: np.ndarray) -> np.ndarray:
-    return np.empty((len(table) // 4, 16, 2), _U)
+def _empty_sums() -> np.ndarray:
+    return np.empty((_WINDOW, 16, 2), _U)
 
 
 @kernel
@@ -95,11 +97,11 @@ def _sort_by_start(
 
 
 @step
-def _tabulate(table: np.ndarray, sums: np.ndarray, group: int) -> None:
-    """sums[group, s] = XOR of the words 4 * group + b for which s has bit b."""
+def _tabulate(table: np.ndarray, sums: np.ndarray, group: int, base: int) -> None:
+    """sums[group - base, s] = XOR of the words 4 * group + b for which s has bit b."""
     a, b = load2(table, 8 * group), load2(table, 8 * group + 2)
     c, d = load2(table, 8 * group + 4), load2(table, 8 * group + 6)
-    at = 32 * group
+    at = 32 * (group - base)
     for high in (c ^ c, c, d, c ^ d):
         store(sums, at, high)
         store(sums, at + 2, high ^ a)
@@ -110,7 +112,7 @@ def _tabulate(table: np.ndarray, sums: np.ndarray, group: int) -> None:
 
 @step
 def _add_selected(sums: np.ndarray, group: int | np.int64, band: tuple, total: np.ndarray) -> np.ndarray:
-    """`total` XOR the words that the band's 256 bits select, from word 4 * group on."""
+    """`total` XOR the words that the band's 256 bits select, from those of sums[group] on."""
     at = 32 * group
     for bits in band:
         for nibble in range(16):
@@ -152,17 +154,22 @@ def _eliminate(places: np.ndarray, low: np.ndarray, high: np.ndarray, values: np
 @kernel
 def _substitute(system: np.ndarray, table: np.ndarray, sums: np.ndarray) -> None:
     """From the last word to the first, set each pivot so that its row gives its value."""
+    base = len(table) // 4 - _WINDOW
     for at in range(len(table) - 1, -1, -1):
+        if at // 4 < base:
+            base = at // 4 + _REACH + 1 - _WINDOW
+            for group in range(at // 4 + 1, base + _WINDOW):
+                _tabulate(table, sums, group, base)
         if at < len(system) and system[at, 0]:
             band = system[at, 0], system[at, 1], system[at, 2], system[at, 3]
             ahead = 4 - at % 4
-            value = _add_selected(sums, at // 4 + 1, _shifted(band, _U(ahead)), load2(system, 6 * at + 4))
+            value = _add_selected(sums, at // 4 + 1 - base, _shifted(band, _U(ahead)), load2(system, 6 * at + 4))
             # The rest of this word's own group has no sums yet.
             for k in range(1, ahead):
                 value = value ^ (load2(table, 2 * (at + k)) & _U(0) - (band[0] >> _U(k) & _U(1)))
             store(table, 2 * at, value)
         if at % 4 == 0:
-            _tabulate(table, sums, at // 4)
+            _tabulate(table, sums, at // 4, base)
 
 
 @kernel
@@ -175,13 +182,16 @@ def _decode(
     values: np.ndarray,
 ) -> None:
     """values[index] = XOR of the words that the row selects, for each (start, index) in `places`."""
-    ready = 0
+    ready = base = 0
     for i in range(len(places)):
         group, offset = np.int64(places[i, 0]) >> 2, _U(places[i, 0]) & _U(3)
-        # Sums are made just ahead of their use, while they fit in the cache.
-        while ready <= group + WIDTH // 4:
-            _tabulate(table, sums, ready)
+        if group + _REACH >= base + _WINDOW:
+            # From the start of this row's bin, since the next rows may begin anywhere in it.
+            ready = base = group >> _BIN_BITS - 2 << _BIN_BITS - 2
+        while ready <= group + _REACH:
+            _tabulate(table, sums, ready, base)
             ready += 1
+        group -= base
         band = low[i, 0] | _U(1), low[i, 1], high[i, 0], high[i, 1]
         first = load2(sums, 32 * group + 2 * np.int64(band[0] << offset & _U(15)))
         store(values, 2 * np.int64(places[i, 1]), _add_selected(sums, group + 1, _shifted(band, _U(4) - offset), first))
