@@ -32,7 +32,7 @@ $(BIN)/uv:
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint requirements.lock
 
 .venv/product: pyproject.toml requirements.lock | $(BIN)/uv
-	$(INSTALL) --editable .
+	$(INSTALL) --editable '.[train]'
 	touch $@
 
 .venv/everything: pyproject.toml requirements.lock | $(BIN)/uv

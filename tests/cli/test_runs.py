@@ -120,7 +120,9 @@ def test_the_demo_shows_the_true_overlap(parties):
 
     common = set(keys("bank.csv")) & set(keys("telco.csv")) & set(keys("shop.csv"))
     assert keys("bank.aligned.csv") == keys("telco.aligned.csv") == keys("shop.aligned.csv")
-    assert set(keys("bank.aligned.csv")) == common and f"the {len(common)} customers" in run.said
+    assert set(keys("bank.aligned.csv")) == common and f"the {len(common):,} customers" in run.said
+    scored = (parties.folder / "sample" / "scored.csv").read_text().splitlines()
+    assert len(scored) == 201 and scored[1] in run.said and "AUC" in run.said
 
 
 def test_an_unexpected_exception_shows_its_type_and_place_but_not_its_text():

@@ -38,7 +38,7 @@ def test_help_shows_examples_and_loads_no_heavy_library():
     assert "click" in loaded and not {"numpy", "numba", "polars"} & loaded
 
 
-@pytest.mark.parametrize("name", [name for name in COMMANDS if name != "train"])
+@pytest.mark.parametrize("name", [name for name in COMMANDS if name not in ("train", "score")])
 def test_every_example_in_the_help_parses(name):
     examples = COMMANDS[name].epilog.splitlines()
     assert examples

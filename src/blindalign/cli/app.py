@@ -19,6 +19,7 @@ _MODULES = {
     "invite": "network",
     "prepare": "local",
     "train": "train",
+    "score": "score",
     "completion": "app",
 }
 _EXAMPLES = """demo
@@ -46,7 +47,7 @@ class _Commands(click.Group):
 )
 @click.version_option(__version__, message="%(prog)s %(version)s")
 def app() -> None:
-    """Find the rows that several organisations have in common, without showing each other the rest.
+    """Find the rows that organisations have in common, and train on them, without showing each other the rest.
 
     Exit codes: 0 done; 2 this party's options or files; 3 another party, the network or the terms; 130 interrupted.
     """
