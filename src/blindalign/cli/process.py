@@ -1,5 +1,6 @@
-"""The command as a process: a quick start, signals, no traceback, and a quick exit."""
+"""What the command does to its own process, and a library must not: signals, streams, the allocator and the exit."""
 
+import faulthandler
 import gc
 import logging
 import os
@@ -65,14 +66,15 @@ def _silence_libraries() -> None:
     logging.getLogger().addHandler(logging.NullHandler())
     sys.unraisablehook = lambda _: None
     threading.excepthook = lambda failure: failure.exc_value and _tell(failure.exc_value)
-    # Native code, such as a panic in Polars, writes to descriptor 2 itself. So do `python -X` options.
-    if not sys._xoptions:
+    # Native code, such as a panic in Polars, writes to descriptor 2 itself. So do Python's own diagnostics.
+    if not (sys._xoptions or faulthandler.is_enabled() or os.environ.get("PYTHONPROFILEIMPORTTIME")):
         sys.stderr = os.fdopen(os.dup(2), "w", 1, sys.stderr.encoding, sys.stderr.errors)
         with open(os.devnull, "wb") as nowhere:
             os.dup2(nowhere.fileno(), 2)
 
 
 def _bound_the_exit(interrupted: threading.Event) -> None:
+    """Turn the collector back on, and end the process if an interrupted run overstays its grace."""
     interrupted.wait(UNCOLLECTED_SECONDS)
     gc.enable()
     interrupted.wait()
