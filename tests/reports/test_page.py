@@ -119,7 +119,7 @@ def test_the_counts_are_those_of_the_json_also_with_kept_repeats(seen):
 def test_five_plain_sentences_open_the_page_and_timings_close_it(seen):
     compared, own, others, connection, assumed = seen["recorded"]["opening"]
     assert compared == "This party, bank, compared email in the table customers.csv with the data of a and b."
-    assert (own, others) == ("It learned which keys.", "For its own part, each of a and b learned how many.")
+    assert (own, others) == ("It learned which keys.", "From the other side, each of a and b learned how many.")
     assert "encrypted" in connection and "no outside audit" in assumed
     assert seen["recorded"]["sections"][-1] == "time"
 

@@ -139,7 +139,7 @@ def _run_parties(folder: Path, commands: dict[str, list[str]]) -> None:
             if "--invite-file" in words:
                 wait_until((folder / words[words.index("--invite-file") + 1]).exists)
             with ExitStack() as stack:
-                log = None if name == "bank" else stack.enter_context((folder / f"{name}.log").open("wb"))
+                log = sys.stderr if name == "bank" else stack.enter_context((folder / f"{name}.log").open("wb"))
                 line = [sys.executable, "-P", "-m", "blindalign", *words]
                 running[name] = subprocess.Popen(line, cwd=folder, stdin=subprocess.DEVNULL, stderr=log)
         wait_until(lambda: all(process.poll() is not None for process in running.values()))

@@ -22,6 +22,13 @@ _REVEALED = {
     "pairwise": "Each party's own rows for the keys that all hold, and the host's overlap with each guest",
     "count": "Only the number of keys that all hold",
 }
+_TERMS = {
+    "key columns": "Columns in the key",
+    "key kinds": "Their kinds",
+    "key rules": "Version of their rules",
+    "holdout": "Share held out",
+    "rounds": "Most rounds",
+}
 _METRICS = (
     "AUC is the chance that a positive row scores above a negative one, where 0.5 is guessing. KS is the widest gap "
     "between the share of positives found and that of negatives flagged. "
@@ -131,9 +138,13 @@ def _terms(report: Report) -> list[tuple[str, str | None]]:
     terms = {name.removeprefix("--"): value for name, value in report.terms.items()}
     protocol, reveal = terms.pop("protocol", None), terms.pop("reveal", "")
     method = report.method and report.method + (
-        f" The manual calls this way of matching {protocol}." if protocol else ""
+        f" In the manual, the way of matching keys is called {protocol}." if protocol else ""
     )
-    return [("Method", method), ("Result", _REVEALED.get(reveal)), *((capitalised(k), v) for k, v in terms.items())]
+    return [
+        ("Method", method),
+        ("Result of matching", _REVEALED.get(reveal)),
+        *((_TERMS.get(name, capitalised(name)), value) for name, value in terms.items()),
+    ]
 
 
 def _fingerprint(report: Report) -> str:

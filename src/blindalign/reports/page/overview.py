@@ -67,7 +67,7 @@ def _others(report: Report) -> str:
         f"{'each of ' * (len(names) > 1)}{listed(names)} {_learned(report)} {'the same' if text == own else text}"
         for text, names in _grouped((text, name) for name, text in openings.items()).items()
     ]
-    return f"For its own part, {'; '.join(clauses)}."
+    return f"From the other side, {'; '.join(clauses)}."
 
 
 def _learned(report: Report) -> str:
