@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 TABLE, OUT, UNMATCHED, MODEL, REPORT = "table.csv", "out.csv", "unmatched.csv", "model.json", "report.json"
-PREPARED, CACHE = "prepared", "cache"
+PREPARED, CACHE, HALF = "prepared", "cache", "half.json"
 _NUMBER, _IDENTIFIER = re.compile(rb"(-?[0-9][0-9.]*(?:e[-+]?[0-9]+)?)"), re.compile(rb'"[0-9a-f-]{16,}"')
 _HOLDERS = ["host", "telco", "shop"]
 
@@ -23,6 +23,10 @@ class Mode:
     protocol: str | None
     reveal: str = "common"
     prepared: bool = False
+    #: Whether a second key, `mail`, is tried after `id`.
+    passes: bool = False
+    #: `train` or `score`, for the jobs across different columns. Scoring needs each party's HALF in its folder.
+    by_column: str | None = None
 
     @property
     def centre(self) -> str:
@@ -41,6 +45,8 @@ class Mode:
         return self.protocol is None
 
     def outputs(self, name: str) -> list[str]:
+        if self.by_column == "score":
+            return [OUT] if name == self.centre else []
         if self.trains:
             return [MODEL]
         return [OUT, UNMATCHED] if name in _HOLDERS and self.reveal != "count" else []
@@ -58,6 +64,12 @@ class Mode:
         words = ["--report", REPORT]
         if name == self.centre:
             words += ["--invite-dir", "../invites", *(f"--guest={guest}" for guest in self.guests)]
+        role = "host" if name == self.centre else "join"
+        if self.by_column == "score":
+            return ["score", role, HALF, TABLE, "--key", "id", *(f"--out={out}" for out in self.outputs(name)), *words]
+        if self.by_column:
+            own = ["--label", "label", "--model", "logistic"] if name == self.centre else ["--ignore", "label"]
+            return ["train", role, TABLE, "--key", "id", *own, "--out", MODEL, *words]
         if self.trains and name == self.centre:
             return ["train", "coordinate", "--model", "logistic", "--out", MODEL, *words]
         if self.trains:
@@ -69,21 +81,31 @@ class Mode:
             words += ["--out", OUT, "--unmatched", UNMATCHED]
         if self.prepared:
             words += ["--prepared", PREPARED] if name == self.centre else ["--cache", CACHE]
-        return ["host" if name == self.centre else "join", TABLE, "--key", "id", *words]
+        if self.passes:
+            words += ["--or-key", "mail"]
+        return [role, TABLE, "--key", "id", *words]
 
     def write_tables(self, folder: Path, rows: int) -> None:
         """A folder for each party. The tables differ in size, and every pair shares keys that the third lacks."""
+        # Training by column refuses fewer common rows.
+        rows = max(rows, 400) if self.by_column else rows
         for name in self.parties:
             (folder / name).mkdir(parents=True)
         for name in self.holders:
-            chance, lines = random.Random(name), ["id,amount,label"]
+            chance, lines = random.Random(name), ["id,amount,label" + ",mail" * self.passes]
             for number in chance.sample(range(2 * rows), rows + rows // 4 * _HOLDERS.index(name)):
                 amount = chance.gauss(0, 1)
-                lines.append(f"key{number},{amount:.3f},{int(amount + chance.gauss(0, 1) > 0)}")
+                line = f"key{number},{amount:.3f},{int(amount + chance.gauss(0, 1) > 0)}"
+                lines.append(line + f",{number}@example.org" * self.passes)
             (folder / name / TABLE).write_text("\n".join(lines) + "\n")
 
     def check_result(self, folder: Path) -> None:
         """Compare a finished run with a plain set intersection, or its model with how the labels were drawn."""
+        if self.by_column:
+            keys = [{row[0] for row in _rows(folder / name / TABLE)} for name in self.parties]
+            for name in self.parties:
+                assert json.loads((folder / name / REPORT).read_text())["common"] == len(keys[0] & keys[1])
+            return
         if self.trains:
             [model] = {(folder / name / MODEL).read_text() for name in self.parties}
             assert json.loads(model)["coef"][0] > 0.5
@@ -119,4 +141,6 @@ MODES = {
     "bloom-count": Mode(_COORDINATED, "bloom", "count"),
     "prepared": Mode(_TWO, "ecdh", prepared=True),
     "training": Mode(_COORDINATED, None),
+    "by-column": Mode(_TWO, None, by_column="train"),
+    "score": Mode(_TWO, None, by_column="score"),
 }

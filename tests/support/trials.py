@@ -7,10 +7,10 @@ import signal
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from support.modes import CACHE, PREPARED, REPORT, TABLE, Mode
+from support.modes import CACHE, HALF, MODEL, PREPARED, REPORT, TABLE, Mode
 from support.stage import PATIENCE, Party, Stage
 
 #: `commit` is the wait for everyone's outputs, and `rename` follows it. `anywhere` is a moment, and not a step.
@@ -63,6 +63,10 @@ class Bench:
                 preparing = stage.run(mode.centre, words)
                 stage.finish()
                 assert preparing.code == 0, "prepare failed"
+        if mode.by_column == "score":
+            Bench(replace(mode, by_column="train"), folder / "training", rows, cold)
+            for name in mode.parties:
+                shutil.copy(folder / "training" / "clean" / name / MODEL, self._inputs / name / HALF)
         shutil.copytree(self._inputs, self._clean)
         with self._stage(self._clean) as stage:
             stage.start_all()
@@ -189,7 +193,7 @@ class Bench:
         if party.code in (0, 3) and "The report was not written" not in party.said:
             status = json.loads((own / REPORT).read_text())["status"]
             assert status == ("failed" if party.code else "ok"), f"wrong report at {name}"
-        known = {TABLE, REPORT, PREPARED, CACHE, *self.mode.outputs(name)}
+        known = {TABLE, HALF, REPORT, PREPARED, CACHE, *self.mode.outputs(name)}
         left = [path for path in own.iterdir() if path.name not in known]
         left += [path for path in own.glob("*/*") if not (self._clean / path.relative_to(folder)).exists()]
         assert not left, f"leftover at {name}: {[path.name for path in left]}"
