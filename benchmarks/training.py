@@ -11,6 +11,7 @@ import json
 import sys
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,8 @@ from runs import PROGRAMS, total
 from sklearn.metrics import r2_score, roc_auc_score
 from supervisor import Command, supervise
 
+from blindalign import training
+
 GUESTS = ["p0", "p1", "p2"]
 HELD_OUT = 50_000
 LIMIT = 1800
@@ -33,7 +36,11 @@ class Tables:
     """Correlated features over six orders of magnitude, sorted by label and cut in three, so that parties differ."""
 
     def __init__(self, folder: Path, arguments: argparse.Namespace) -> None:
-        rng, width, self.kind = np.random.default_rng(), arguments.features, arguments.model
+        rng, width, self.kind = (
+            np.random.default_rng(),
+            arguments.features,
+            "linear" if arguments.model == "linear" else "logistic",
+        )
         rows = arguments.rows + HELD_OUT
         features = rng.normal(size=(rows, 5)) @ rng.normal(scale=0.4, size=(5, width))
         features += rng.normal(size=features.shape)
@@ -57,15 +64,17 @@ class Tables:
         if model["features"] != self.names:
             raise RunFailed(f"{path.name} has other features than the tables")
         metric = roc_auc_score if self.kind == "logistic" else r2_score
+        if "columns" in model:
+            return float(metric(labels, training.predict(path, pl.DataFrame(features, self.names, orient="row"))))
         return float(metric(labels, features @ model["coef"] + model["intercept"]))
 
 
-def train_jointly(tables: Tables, folder: Path) -> Measure:
+def train_jointly(tables: Tables, kind: str, folder: Path) -> Measure:
     def command(name: str, *words: str, after: str | None = None) -> Command:
         return Command(name, [ours.BLINDALIGN, "train", *words, "--out", f"{name}.json"], after)
 
     seats = [word for guest in GUESTS for word in ("--guest", guest)]
-    commands = [command("coordinator", "coordinate", "--model", tables.kind, *seats, "--invite-dir", "invites")]
+    commands = [command("coordinator", "coordinate", "--model", kind, *seats, "--invite-dir", "invites")]
     for guest, path in zip(GUESTS, tables.paths, strict=True):
         invite = f"invites/{guest}.invite"
         commands.append(command(guest, "join", str(path), "--label", "y", "--invite-file", invite, after=invite))
@@ -74,7 +83,7 @@ def train_jointly(tables: Tables, folder: Path) -> Measure:
     model = json.loads(models.pop())
     if models or not model["converged"]:
         raise RunFailed("the parties' models differ, or did not converge")
-    (folder / "coordinator.json").replace(tables.paths[0].with_name("joint.json"))
+    (folder / "coordinator.json").replace(tables.paths[0].with_name(f"{kind}.json"))
     measure.notes.append(f"{model['rounds']} rounds")
     return measure
 
@@ -105,11 +114,12 @@ def in_turns(programs: list[Callable[[Path], Measure]], work: Path, repeat: int)
 def time_fit(arguments: argparse.Namespace, work: Path) -> tuple[list[list[str]], list[str]]:
     # An untimed small run compiles the kernels.
     small = Tables(work, argparse.Namespace(**vars(arguments) | {"rows": 3000}))
-    in_turns([lambda folder: train_jointly(small, folder)], work, 1)
+    in_turns([partial(train_jointly, small, small.kind)], work, 1)
     tables = Tables(work, arguments)
-    programs = [lambda folder: train_jointly(tables, folder), lambda folder: train_pooled(tables, folder)]
-    joint, pooled = in_turns(programs, work, arguments.repeat)
-    our_score, their_score = tables.score(work / "joint.json"), tables.score(work / "pooled.json")
+    programs = [partial(train_jointly, tables, tables.kind), partial(train_pooled, tables)]
+    programs += [partial(train_jointly, tables, "scorecard")] * (arguments.model == "scorecard")
+    joint, pooled, *scorecards = in_turns([*programs], work, arguments.repeat)
+    our_score, their_score = tables.score(work / f"{tables.kind}.json"), tables.score(work / "pooled.json")
     if our_score < their_score - 0.01:
         raise RunFailed(f"the joint model scores {our_score:.4f}, and the pooled one {their_score:.4f}")
     what = f"{tables.kind}, {arguments.rows:,} × {arguments.features} from {arguments.format}"
@@ -120,7 +130,12 @@ def time_fit(arguments: argparse.Namespace, work: Path) -> tuple[list[list[str]]
         ["a guest's peak memory", "blindalign", "", "", "", f"{memory:.2f} × its numbers as float64", "3"],
     ]
     metric = "AUC" if tables.kind == "logistic" else "R²"
-    return rows, [f"{joint.notes[0]}; held-out {metric} {our_score:.5f}, and scikit-learn's {their_score:.5f}"]
+    notes = [f"{joint.notes[0]}; held-out {metric} {our_score:.5f}, and scikit-learn's {their_score:.5f}"]
+    for scorecard in scorecards:
+        ratio = f"{scorecard.seconds / joint.seconds:.2f} × logistic"
+        rows.append(["scorecard, on the same tables", "blindalign", *figures(scorecard), ratio, "2"])
+        notes.append(f"scorecard: {scorecard.notes[0]}; held-out AUC {tables.score(work / 'scorecard.json'):.5f}")
+    return rows, notes
 
 
 def time_round(arguments: argparse.Namespace, work: Path) -> tuple[list[list[str]], list[str]]:
@@ -151,7 +166,12 @@ def main() -> None:
     add("job", nargs="?", choices=jobs, help="default: both")
     add("--rows", type=positive, default=1_000_000, help="of all three parties together")
     add("--features", type=positive, default=100)
-    add("--model", choices=["logistic", "linear"], default="logistic")
+    add(
+        "--model",
+        choices=["logistic", "linear", "scorecard"],
+        default="scorecard",
+        help="default: scorecard, beside logistic",
+    )
     add("--format", choices=["csv", "parquet"], default="csv")
     add("--parameters", type=positive, default=10_000_000, help="of the model in the timed rounds")
     add("--repeat", type=positive, default=1, help="run each program this often, and report the median run")

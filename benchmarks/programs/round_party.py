@@ -36,7 +36,7 @@ class Clock(Progress):
 class Idle:
     """Alternates between two models, so that the run never converges."""
 
-    rows = 1
+    rows = 20
 
     def __init__(self, size: int) -> None:
         self._models = [np.random.default_rng().normal(size=size) for _ in range(2)]

@@ -8,6 +8,7 @@ import pytest
 
 from blindalign import InputError
 from blindalign.training import Model, predict
+from blindalign.training.columns.encoder import Encoder, Indicators, Number
 
 LINEAR = Model(model="linear", features=["a", "b"], coef=[2.0, -0.5], intercept=1.0)
 LOGISTIC = Model(model="logistic", features=["a", "b"], coef=[2.0, -0.5], intercept=1.0, classes=("no", "yes"))
@@ -105,3 +106,38 @@ def test_a_file_that_is_no_model(tmp_path, content, cause):
         (tmp_path / "model.json").write_bytes(content)
     with pytest.raises(InputError, match=cause):
         Model.load(tmp_path / "model.json")
+
+
+def with_plans(**changes):
+    plans = Indicators("plan", ["1", "b"], marks_empty=False, marks_rare=True, means=[0.5, 0.25, 0.25])
+    model = Model.of("linear", Encoder([Number("sum", 7.0, True), plans]), [1, 100, 10, 20, 40], 0)
+    return json.dumps(json.loads(model.to_json()) | changes)
+
+
+def test_real_cells_are_scored_and_unseen_categories_counted(tmp_path):
+    (tmp_path / "model.json").write_text(with_plans())
+    (tmp_path / "in.csv").write_text("plan;sum\n01;1250,5\nnew;2\nb;k.A.\n;1.000\nother;NULL\n")
+    found = predict(tmp_path / "model.json", tmp_path / "in.csv", null="k.A.", report=tmp_path / "report.json")
+    assert found.tolist() == [1260.5, 42, 127, 1020, 147]
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert report["notes"][0].startswith("2 rows had a category") and len(report["inputs"]) == 2
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"format": "blindalign model half"}, r"(?s)one party's half.*`blindalign score`"),
+        ({"version": 1}, "version 1 has none"),
+        ({"model": "scorecard"}, "not those that its kind"),
+        ({"columns": []}, "not those that its kind"),
+        (
+            {"columns": [{"encoding": "bins", "name": "a", "edges": [2, 1], "rows": [1] * 3, "evidence": [0] * 3}]},
+            "do not fit",
+        ),
+        ({"columns": [{"encoding": "bins", "name": "a", "edges": [1], "rows": [1], "evidence": [0]}]}, "do not fit"),
+    ],
+)
+def test_a_file_whose_encoder_cannot_be_used(tmp_path, changes, cause):
+    (tmp_path / "model.json").write_text(with_plans(**changes))
+    with pytest.raises(InputError, match=cause):
+        predict(tmp_path / "model.json", [{"sum": 1, "plan": "b"}])

@@ -162,6 +162,11 @@ def test_mistakes_found_before_dialling_leave_the_invite_good(tmp_path):
         ({"out": tmp_path / "old.json"}, "already exists"),
         ({"out": tmp_path / "old.json", "init": tmp_path / "old.json", "force": True}, "is an input"),
         ({"rounds": 3}, "no option rounds"),
+        ({"model": "linear"}, "the coordinator chooses model="),
+        ({"protocol": "ecdh"}, "only training across different columns"),
+        ({"key": "x0", "init": base()}, "init= serves parties with the same columns"),
+        ({"category": "y"}, "cannot also be"),
+        ({"label": None}, "Name a column"),
     ]
     lead_mistakes = [
         ({"model": "forest"}, "model="),

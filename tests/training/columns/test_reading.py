@@ -187,3 +187,21 @@ def test_any_amounts_survive_any_convention(seed, group, mark):
     ]
     cells = [f"{value:,}".removesuffix(".0").translate({ord(","): group, ord("."): mark}) for value in values]
     assert numbers(cells).tolist() == values
+
+
+def test_a_column_without_a_name_must_be_empty_or_ignored(tmp_path):
+    (tmp_path / "a.csv").write_text("x,y,,\n1,0,,\n2,1,,\n")
+    assert read(tmp_path / "a.csv", "y").cells.names == ["x"]
+    (tmp_path / "a.csv").write_text(",x,y,\n7,1,0,\n8,2,1,\n")
+    with pytest.raises(InputError, match="Column 1 needs a name"):
+        read(tmp_path / "a.csv", "y")
+    source = open_source(tmp_path / "a.csv")
+    assert read_table(source, choose_columns(source, "y", [""]), CellOptions()).cells.names == ["x"]
+
+
+@pytest.mark.parametrize(
+    ("last", "rows"), [((15, 7.5, 35), 5), ((15, 7.5, None), 5), ((2, 1.5, 35), 6), ((15, 7.5, 3), 6)]
+)
+def test_a_row_of_totals_is_left_out_with_a_note(last, rows):
+    table = read(pl.DataFrame([*((n, 1.5, n + 4) for n in range(1, 6)), last], ["a", "b", "y"], orient="row"), "y")
+    assert (table.rows, len(table.labels), len(table.notes)) == (rows, rows, 6 - rows)

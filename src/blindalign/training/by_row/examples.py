@@ -61,7 +61,7 @@ class Examples:
         scarce = np.flatnonzero((filled > 0) & (filled < LEAST_INDICATOR_ROWS))
         for block in self.blocks:
             block.values[:, scarce] = np.nan
-        return [self.blocks[0].names[place] for place in scarce]
+        return [self.blocks[0].names[place] for place in scarce.tolist()]
 
     def scores(self, model: Model) -> np.ndarray:
         return np.concatenate([model.scores(block) for block in self.blocks])

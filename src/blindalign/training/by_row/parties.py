@@ -70,11 +70,15 @@ def follow(party: Participant, table: Any) -> Result:
     read = read_table(source, selection, CellOptions.of(options), engine, party.progress, options.get("memory"))
     require_rows(read.rows)
     report.rows = read.rows
+    report.notes += read.notes
 
     follower = Follower(party)
     categories = [name for name, role in zip(selection.features, selection.roles, strict=False) if role == "category"]
-    own = {"features": selection.features, "categories": categories, "classes": selection.classes}
-    plan = follower.agree(Declaration(**own, uploads_base=init is not None))  # type: ignore[arg-type]
+    plan = follower.agree(
+        Declaration(
+            features=selection.features, categories=categories, classes=selection.classes, uploads_base=bool(init)
+        )
+    )
     kind = KINDS[plan.model]
     if kind.has_classes:
         chose = f"{follower.session.centre} chose {spell('model', kind.name)}."
@@ -138,8 +142,8 @@ def _model(end: End, encoded: Encoded, regression: Regression, weights: np.ndarr
     plan, report, centre = end.plan, end.report, end.session.centre
     if np.abs(weights).max() > _LARGEST_WEIGHT:
         raise PeerError(f"{centre} sent a final model that cannot be true.", party=centre)
-    ended = (plan.agreed.classes, len(report.losses), report.converged)
-    model = Model.of(plan.model, encoded.encoder, *regression.unscale(weights), *ended)
+    (coef, intercept), rounds = regression.unscale(weights), len(report.losses)
+    model = Model.of(plan.model, encoded.encoder, coef, intercept, plan.agreed.classes, rounds, report.converged)
     report.columns = model.describe()
     report.notes += model.kind.rules.notes(model)
     return model

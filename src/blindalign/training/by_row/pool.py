@@ -92,7 +92,7 @@ class MaskedPool(Pool):
             if checked and seconds[place] >= wide_limit(self._parties) / 2:
                 raise sums.too_large(place)
             if own:
-                squares = float(max(seconds[place], 0))
+                squares = max(float(seconds[place]), 0)
                 firsts[place] = blurred(firsts[place], FIRST_NOISE * math.sqrt(squares * total))
                 seconds[place] = blurred(seconds[place], SECOND_NOISE * squares * math.sqrt(total / own))
         return firsts + seconds

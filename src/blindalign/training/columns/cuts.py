@@ -50,7 +50,7 @@ def find_cuts(
         if not halved.any():
             break
         thresholds, below = (middle + 0.5) / scale, np.zeros(targets.shape, np.int64)
-        for place in np.flatnonzero(halved.any(axis=1)):
+        for place in np.flatnonzero(halved.any(axis=1)).tolist():
             below[place] = columns[place].searchsorted(thresholds[place], "right")
         below[halved] = pool.count(below[halved])
         rises, falls = halved & (below < targets), halved & (below >= targets)

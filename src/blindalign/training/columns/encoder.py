@@ -32,7 +32,7 @@ class _Column(Struct, frozen=True, tag_field="encoding", omit_defaults=True):
         raise NotImplementedError
 
 
-class Number(_Column, tag="number"):
+class Number(_Column, frozen=True, tag="number"):
     """The number itself, held between `low` and `high` if given. An empty cell gets the `mean`."""
 
     mean: float
@@ -51,7 +51,7 @@ class Number(_Column, tag="number"):
         _fill(out, clipped, np.isnan(values), self.mean)
 
 
-class Flag(_Column, tag="flag"):
+class Flag(_Column, frozen=True, tag="flag"):
     """1 where a number differs from the `usual` one. An empty cell gets the `mean`."""
 
     usual: float
@@ -67,7 +67,7 @@ class Flag(_Column, tag="flag"):
         _fill(out, values != self.usual, np.isnan(values), self.mean)
 
 
-class Indicators(_Column, tag="indicators"):
+class Indicators(_Column, frozen=True, tag="indicators"):
     """A feature for each of a category's `values`, then one for empty cells and one for all other values, if marked."""
 
     values: list[str]
@@ -98,7 +98,7 @@ class Indicators(_Column, tag="indicators"):
         out[places == NOWHERE] = self.means
 
 
-class Bins(_Column, tag="bins", kw_only=True):
+class Bins(_Column, frozen=True, tag="bins", kw_only=True):
     """One feature: the weight of evidence of the row's bin, or 0 for a row without a bin.
 
     The bins are those between a number's `edges`, each with its upper edge, or one for each of a category's `values`.

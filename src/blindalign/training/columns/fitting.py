@@ -88,7 +88,7 @@ def _categories(blocks: Sequence[Cells], binned: bool, least: int, pool: Pool) -
             continue
         values, marks = [values[at] for at in kept], {"marks_empty": empty >= least, "marks_rare": rare >= least}
         if binned:
-            made[place] = Bins(name, values=values, rows=rows, evidence=[0.0] * len(rows), **marks)  # type: ignore[arg-type]
+            made[place] = Bins(name, values=values, rows=rows, evidence=[0.0] * len(rows), **marks)
         else:
             made[place] = Indicators(name, values, means=[count / sum(rows) for count in rows], **marks)
     return made

@@ -124,7 +124,7 @@ def scaling_of(
         count = int(counts[place])
         shift = firsts[place] / count
         means[place] = Fraction(origins[place]) + shift
-        spreads[place] = float(max(seconds[place] / count - shift**2, 0)) ** 0.5
+        spreads[place] = max(float(seconds[place] / count - shift**2), 0) ** 0.5
     # A column that varies only in its floats' last bits is constant too.
     spreads[spreads <= np.maximum(LEAST_SPREAD, 2.0**-50 * np.abs(means))] = 0
     return Scaling(rows, means, spreads)

@@ -25,6 +25,8 @@ from blindalign.training.columns.survey import Survey
 
 #: Small enough to stay in the cache between the two products of a round of training.
 _BLOCK_BYTES = 2 << 20
+#: In a shorter table, a row could equal the totals by chance.
+_LEAST_ABOVE_TOTALS = 4
 #: Makes the error for the first label that a mask marks, from its cause and its cure.
 BadLabel = Callable[[np.ndarray, str, str], InputError]
 
@@ -39,6 +41,8 @@ class Selection:
     #: Each feature's place in the table and its role, and then the label's.
     places: list[int]
     roles: list[Role]
+    #: The places of columns without a name, which must then be empty, as a separator at each line's end leaves them.
+    nameless: list[int]
 
 
 class Table:
@@ -50,6 +54,8 @@ class Table:
         #: Numbers, which are 0 and 1 where classes were named.
         self.labels = labels
         self.rows = sum(map(len, blocks))
+        #: Sentences for the user, on rows that were left out.
+        self.notes: list[str] = []
         self._bad_label = bad_label
 
     @cached_property
@@ -74,7 +80,9 @@ def choose_columns(
 ) -> Selection:
     """Every column but `label` and `ignore` is a feature. `text` says what becomes of text outside `category`."""
     labels = [] if label is None else [source.find(label)]
-    ignored, categories = ({source.find(name) for name in names} for names in (ignore, category))
+    ignored, categories = ({source.find(name) for name in names if name} for names in (ignore, category))
+    unnamed = {place for place, name in enumerate(source.columns) if not name.strip()}.difference(labels)
+    nameless, ignored = [] if "" in ignore else sorted(unnamed - ignored), ignored | unnamed
     for option, chosen in (("ignore", ignored), ("category", categories)):
         if chosen.intersection(labels):
             raise InputError(f"The {spell('label')} column cannot also be named by {spell(option)}.")
@@ -84,11 +92,11 @@ def choose_columns(
     otherwise: Role = "either" if text == "category" else "number"
     roles: list[Role] = ["category" if place in categories else otherwise for place in places]
     if not labels:
-        return Selection(features, None, None, places, roles)
+        return Selection(features, None, None, places, roles, nameless)
     if classes and read_categories(pl.Series(classes), None).n_unique() < 2:
         raise InputError(f"{spell('classes')} must be two different labels, as NEGATIVE,POSITIVE.")
     roles.append("class" if classes else "number")
-    return Selection(features, source.columns[labels[0]], classes, places + labels, roles)
+    return Selection(features, source.columns[labels[0]], classes, places + labels, roles, nameless)
 
 
 def read_table(
@@ -113,12 +121,11 @@ def read_table(
     )
     survey = Survey(names, selection.roles, options, [feature_cure] * len(selection.features) + [_label_cure()])
     progress.phase("reading", unit="rows")
-    task = (selection.places, selection.roles, options.null)
     if engine:
         pieces = pieces_for(engine, source)
-        loaded = engine.each(lambda piece: engine.run(_load, piece, *task), pieces)
+        loaded = engine.each(lambda piece: engine.run(_load, piece, selection, options.null), pieces)
     else:
-        loaded = (_load(piece, *task) for piece in source.pieces(2 * _BLOCK_BYTES))
+        loaded = (_load(piece, selection, options.null) for piece in source.pieces(2 * _BLOCK_BYTES))
     parsed, kept = [], 0
     for span, block in loaded:
         survey.numbering.add(span)
@@ -144,8 +151,12 @@ def read_table(
         row = int(bad.argmax())
         return survey.error(-1, row if keep is None else int(np.flatnonzero(keep)[row]), cause, cure)
 
+    has_totals = labelled and keep is None and _drop_totals(blocks)
     labels = _labels(blocks, selection.classes, bad_label) if labelled else None
-    return Table([part for block in blocks for part in _parts(block, selection.features)], labels, bad_label)
+    table = Table([part for block in blocks for part in _parts(block, selection.features)], labels, bad_label)
+    if has_totals:
+        table.notes.append(f"Left out {survey.numbering.where(table.rows)}, which holds the totals of the rows above.")
+    return table
 
 
 def stream_cells(
@@ -184,14 +195,16 @@ def check_memory(numbers: int, memory: int | None) -> None:
         raise InputError(f"{spell('memory')} is too small: training holds every number in memory, at 8 bytes each.")
 
 
-def _load(
-    piece: Piece, places: list[int], roles: list[Role], null: Sequence[str]
-) -> tuple[Span | RowError, Block | None]:
+def _load(piece: Piece, selection: Selection, null: Sequence[str]) -> tuple[Span | RowError, Block | None]:
     try:
         rows = piece.load()
     except RowError as error:
         return error, None
-    return rows.span, _parse(rows, places, roles, null)
+    if selection.nameless:
+        for place, column in zip(selection.nameless, rows.frame(selection.nameless), strict=True):
+            if column.dtype.is_nested() or read_categories(column).null_count() < len(column):
+                raise _bad_name(place)
+    return rows.span, _parse(rows, selection.places, selection.roles, null)
 
 
 def _parse(rows: Rows, places: list[int], roles: Sequence[Role], null: Sequence[str]) -> Block:
@@ -213,6 +226,28 @@ def _labels(blocks: list[Cells], classes: Classes | None, bad_label: BadLabel) -
     return labels
 
 
+def _drop_totals(blocks: list[Cells]) -> bool:
+    """Drop the last row if its label and most of its numbers add up the rows above, as under a spreadsheet's table."""
+    if sum(map(len, blocks)) <= _LEAST_ABOVE_TOTALS:
+        return False
+    index = max(index for index, block in enumerate(blocks) if len(block))
+    last = blocks[index].values[-1]
+
+    def adds_up(place: int) -> bool:
+        above = np.concatenate([block.values[:, place] for block in blocks])[:-1]
+        with np.errstate(all="ignore"):
+            return bool(
+                np.count_nonzero(np.nan_to_num(above)) > 1 and np.isclose(np.nansum(above), last[place], atol=0)
+            )
+
+    filled = np.flatnonzero(~np.isnan(last)).tolist()
+    # An ordinary last row is told by its last number alone, which is mostly the label.
+    if not (filled and adds_up(filled[-1]) and sum(map(adds_up, filled)) > max(1, len(filled) / 2)):
+        return False
+    blocks[index] = blocks[index].take(np.arange(len(blocks[index]) - 1))
+    return True
+
+
 def _label_cure() -> str:
     return f"Every row needs a label: a number, or one of two classes named as {spell('classes', 'NEGATIVE,POSITIVE')}."
 
@@ -231,11 +266,15 @@ def _check_names(features: list[str], places: list[int]) -> None:
         raise InputError(f"Training takes at most {MOST_FEATURES:,} features, and this table has {len(features):,}.")
     seen = set()
     for name, place in zip(features, places, strict=True):
-        if not name.strip() or len(name) > LONGEST_NAME:
-            raise InputError(
-                f"Column {place + 1} needs a name of 1 to {LONGEST_NAME} characters, as features are matched by name.",
-                f"Name it, or leave it out with {spell('ignore')}, which takes '' for a column without a name.",
-            )
+        if len(name) > LONGEST_NAME:
+            raise _bad_name(place)
         if name in seen:
             raise InputError(f"Two columns are named {name!r}, and features are matched by name.", "Rename one.")
         seen.add(name)
+
+
+def _bad_name(place: int) -> InputError:
+    return InputError(
+        f"Column {place + 1} needs a name of 1 to {LONGEST_NAME} characters, as features are matched by name.",
+        f"Name it, or leave it out with {spell('ignore')}, which takes '' for a column without a name.",
+    )

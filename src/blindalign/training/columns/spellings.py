@@ -155,7 +155,7 @@ def null_numbers(null: Sequence[str]) -> list[float]:
 
 def _cleaned(text: pl.Expr) -> pl.Expr:
     """Without invisible characters, outer spaces, and the guards that keep a spreadsheet from changing a cell."""
-    bare = text.str.replace_all(r"\p{Cf}", "").str.strip_chars()
+    bare = text.str.replace_all(r"[\p{Cf}\x00]", "").str.strip_chars()
     return bare.str.replace(r'^="(.*)"$', "$1").str.replace(r"^['`]([-+]?[0-9])", "$1")
 
 

@@ -97,10 +97,11 @@ class Regression:
         for block in self._blocks:
             block -= means[:-1]
             block *= factors[:-1]
-        self._centre, self._spread = (0.0, 1.0) if kind.has_classes else (means[-1], self._scaling.spreads[-1])
+        self._centre = 0.0 if kind.has_classes else float(means[-1])
+        self._spread = 1.0 if kind.has_classes else float(self._scaling.spreads[-1])
         self._labels = [(part - self._centre) / (self._spread or math.inf) for part in encoded.labels]
         #: What turns the loss into the one that users see: for a number, the mean squared error in the label's unit.
-        self.loss_unit = 1.0 if kind.has_classes else 2 * float(self._spread) ** 2
+        self.loss_unit = 1.0 if kind.has_classes else 2 * self._spread**2
         self._parameters = np.zeros(len(means))
         self._basis: Basis | None = None
         if self._rules.QUADRATIC and len(means) <= MOST_WHITENED:
