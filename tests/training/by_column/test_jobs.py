@@ -89,7 +89,7 @@ def test_the_label_holder_may_score_several_rows_of_one_person_and_nobody_in_com
     )
     assert theirs.values is None and ours.values == pytest.approx(once[rows])
     assert pl.read_parquet(tmp_path / "s.parquet")["scored_with"].to_list() == ["both", "alone", "both"] * 2
-    strangers = training.rehearse_scoring(halves, [BANK[:50], TELCO], "id")
+    strangers = training.rehearse_scoring(halves, [BANK[:50].with_columns(pl.col("id") + ROWS), TELCO], "id")
     assert strangers.values == pytest.approx(once[:50]) and not strangers.both.any()
 
 
@@ -140,7 +140,7 @@ def test_further_keys_match_rows_and_are_no_features(tmp_path):
         (BANK, TELCO, None, {"label": "z"}, "peer peer", "Both parties gave label="),
         (BANK, TELCO, None, {"model": "linear"}, "peer peer", "telco gave another model= than bank"),
         (BANK[:220], TELCO, None, {}, "peer peer", "120 rows in common, 96 of them for training"),
-        (BANK[:100], TELCO, None, {}, "peer peer", "0 rows in common"),
+        (BANK[:100].with_columns(pl.col("id") + ROWS), TELCO, None, {}, "peer peer", "0 rows in common"),
         (BANK, TELCO, None, {"min_common": 801}, "peer peer", "min_common"),
         (BANK.with_columns(y=pl.col("id") % 30 == 0), TELCO, None, {}, "own peer", "rarer class has"),
         (BANK.with_columns(y=0), TELCO, None, {}, "own peer", "rarer class has 0 training rows"),
