@@ -27,7 +27,7 @@ def product(multiplier, ciphertext, values):
 
 
 def opened(holder, reply):
-    return holder._file.load(seal.Ciphertext(), holder._scheme, holder._scheme.reply, reply)
+    return holder._loaded.load(seal.Ciphertext(), holder._scheme, holder._scheme.reply, reply)
 
 
 def second_half(ciphertext):

@@ -17,6 +17,7 @@ import weakref
 import zlib
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -59,21 +60,21 @@ class Holder:
     """A fresh key pair, of which only `public_key` leaves this object."""
 
     def __init__(self, prime: int) -> None:
-        self._scheme, self._file = _scheme(prime), _Scratch()
+        self._scheme, self._saved, self._loaded = _scheme(prime), _Scratch(), _Scratch()
         keys = seal.KeyGenerator(self._scheme.context)
         self._encryptor = seal.Encryptor(self._scheme.context, keys.secret_key())
         self._decryptor = seal.Decryptor(self._scheme.context, keys.secret_key())
-        self.public_key = self._scheme.key.to_wire(self._file.save(_public_key(keys)))
+        self.public_key = self._scheme.key.to_wire(self._saved.save(_public_key(keys)))
 
     def encrypt(self, values: np.ndarray) -> bytes:
         """SLOTS integers as a ciphertext of OPERAND_BYTES."""
         seeded = self._encryptor.encrypt_symmetric(self._scheme.encode(values))
-        return self._scheme.operand.to_wire(self._file.save(seeded))
+        return self._scheme.operand.to_wire(self._saved.save(seeded))
 
     def decrypt(self, reply: bytes | np.ndarray) -> np.ndarray:
         """The masked sum in each slot, from 0 to t - 1. Raises Damaged."""
         plain = seal.Plaintext()
-        self._decryptor.decrypt(self._file.load(seal.Ciphertext(), self._scheme, self._scheme.reply, reply), plain)
+        self._decryptor.decrypt(self._loaded.load(seal.Ciphertext(), self._scheme, self._scheme.reply, reply), plain)
         return np.array(self._scheme.encoder.decode_uint64(plain), np.int64)
 
 
@@ -81,13 +82,13 @@ class Multiplier:
     """Works on the ciphertexts of the party whose public key it is given. Raises Damaged."""
 
     def __init__(self, prime: int, public_key: bytes | np.ndarray) -> None:
-        self._scheme, self._file = _scheme(prime), _Scratch()
+        self._scheme, self._saved, self._loaded = _scheme(prime), _Scratch(), _Scratch()
         self._evaluator = self._scheme.evaluator
-        key = self._file.load(seal.PublicKey(), self._scheme, self._scheme.key, public_key)
+        key = self._loaded.load(seal.PublicKey(), self._scheme, self._scheme.key, public_key)
         self._encryptor = seal.Encryptor(self._scheme.context, key)
 
     def operand(self, ciphertext: bytes | np.ndarray) -> Operand:
-        operand = self._file.load(seal.Ciphertext(), self._scheme, self._scheme.operand, ciphertext)
+        operand = self._loaded.load(seal.Ciphertext(), self._scheme, self._scheme.operand, ciphertext)
         self._evaluator.transform_to_ntt_inplace(operand)
         return operand
 
@@ -126,7 +127,7 @@ class Multiplier:
             self._evaluator.transform_from_ntt_inplace(total)
             self._evaluator.add_inplace(reply, total)
         self._evaluator.mod_switch_to_inplace(reply, self._scheme.context.last_parms_id())
-        return self._scheme.reply.to_wire(self._file.save(reply)), mask
+        return self._scheme.reply.to_wire(self._saved.save(reply)), mask
 
 
 def _public_key(keys: Any) -> Any:
@@ -213,7 +214,8 @@ class _Scheme:
 
     def encode(self, values: np.ndarray) -> Any:
         plain = seal.Plaintext()
-        self.encoder.encode((values % self.prime).tolist(), plain)
+        # NumPy divides by a constant several times as fast as it takes the remainder.
+        self.encoder.encode((values - values // self.prime * self.prime).tolist(), plain)
         return plain
 
 
@@ -231,6 +233,7 @@ class _Scratch:
         else:
             self._folder = tempfile.TemporaryDirectory(prefix="blindalign-")
             self._path = os.path.join(self._folder.name, "ciphertext")
+            Path(self._path).touch()
         self._decompressor = zstandard.ZstdDecompressor()
 
     def save(self, item: Any) -> bytes:
@@ -243,7 +246,8 @@ class _Scratch:
         return b"".join([saved[:5], bytes(3), (_HEADER + len(body)).to_bytes(8, "little"), body])
 
     def load(self, item: Any, scheme: _Scheme, frame: _Frame, wire: bytes | np.ndarray) -> Any:
-        with open(self._path, "wb") as file:
+        # Not truncated, so that its pages stay. SEAL reads no further than its header says.
+        with open(self._path, "r+b", buffering=0) as file:
             file.write(frame.from_wire(wire))
         item.load(scheme.context, self._path)
         return item

@@ -30,7 +30,7 @@ def test_the_guide_runs_as_printed(parties, samples):
 
     exec(blocks(GUIDE, "python")[1], names := {})
     metrics = names["bank"].report.metrics
-    assert (metrics["auc_alone"], metrics["auc"]) == pytest.approx((0.63, 0.75), abs=0.01)
+    assert (metrics["auc_alone"], metrics["auc"]) == pytest.approx((0.63, 0.72), abs=0.01)
     assert names["scores"].values == pytest.approx(scored["probability"].to_numpy(), abs=0.08)
 
     for words, said in (

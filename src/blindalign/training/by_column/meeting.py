@@ -29,7 +29,7 @@ def open_table(party: Participant, table: Any, wanted: list[str], *, repeats: bo
 
 
 def align(
-    party: Participant, source: Source, job: str, offer: Mapping[str, str], agree: Callable[[Party], None]
+    party: Participant, source: Source, job: str, offer: Mapping[str, str], agree: Callable[[Party], object]
 ) -> Positions:
     """Find the common rows. Before any key is used, `agree` sees the other party's offer, and may raise."""
 

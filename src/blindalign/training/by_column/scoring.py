@@ -45,7 +45,11 @@ def score(party: Participant, given: Any, table: Any) -> tuple[np.ndarray, np.nd
     disclosure.of_scoring(party, half.has_label)
     party.report.terms |= {"model": half.part.model, "training run": half.run}
     blocks = _noting_unseen(party, read_scores(source, models, CellOptions.of(options), party.progress))
-    result = _add_parts(party, half, common, blocks, out) if half.has_label else _send_part(party, common, blocks)
+    result = None
+    if half.has_label:
+        result = _add_parts(party, half, common, blocks, out)
+    else:
+        _send_part(party, common, blocks)
     party.commit([out.pending] if out else [])
     return result
 
@@ -90,6 +94,7 @@ def _add_parts(
         raise Violation("a score that is not finite").error(channel.peer)
     scores, both = np.zeros(party.report.rows or 0), np.zeros(party.report.rows or 0, bool)
     scores[common.rows] = received if common.sample_index is None else received[common.sample_index]
+    assert half.partner_factor is not None
     scores *= half.partner_factor
     both[common.rows] = True
 

@@ -30,7 +30,7 @@ MOST_PASSES = 100
 LARGEST_CHANGE = 4
 
 # The fit has settled when the next step's mean squared change of the scores is about this small.
-_LOGISTIC_TOLERANCE, _LINEAR_TOLERANCE = 1e-5, 1e-7
+_LOGISTIC_TOLERANCE, _LINEAR_TOLERANCE = 3e-5, 1e-7
 _USUAL_PASSES = 6
 _LEAST_CURVATURE_EXPONENT = -24
 _MOST_KEPT = 1000

@@ -69,7 +69,7 @@ class Gradients:
         # Rounding is at random, or a rare class would round to nothing. The draws are the same in every pass, so
         # that the optimiser sees one smooth function.
         random = np.random.default_rng(secrets.randbits(128))
-        self._draws = random.random(self._rows)
+        self._draws: np.ndarray = random.random((self._rows,))
         self._scales, self._whole = np.ones(width), np.empty(columns.shape, np.int32)
         for index, column in enumerate(columns):
             exact = column.astype(np.float64)
