@@ -79,9 +79,9 @@ def test_a_key_whose_digits_the_spreadsheet_dropped_is_refused(tmp_path, other):
 
 @pytest.mark.parametrize("block_bytes", [40, 4 << 20])
 def test_rows_are_numbered_as_the_sheet_shows_them(tmp_path, block_bytes):
-    rows = [[], ["ID"], [None, "ID ", "n", "m"], [None, "1", 1], [], [], [None, "2", 2], [], [None, "x", 3]]
+    rows = [[], ["ID"], [None, "ID ", "n", "m"], [None, "1", 1], [], [], [None, "2", 2], [], [None, "x3", 3]]
     book = workbook(tmp_path, Data=rows)
-    assert frame_of(book).rows() == [("1", 1, None), ("2", 2, None), ("x", 3, None)]
+    assert frame_of(book).rows() == [("1", 1, None), ("2", 2, None), ("x3", 3, None)]
     assert "row 9" in key_refusal(book, "id:int", block_bytes=block_bytes)
 
 
@@ -95,7 +95,7 @@ def test_the_only_visible_sheet_with_the_key_is_taken(tmp_path):
 
 def test_several_candidate_sheets_need_the_option(tmp_path):
     book = workbook(tmp_path, May=PLAIN, June=[["id"], [CANARY]])
-    assert "both 'May' and 'June'" in refusal(book) and "--sheet" in refusal(book)
+    assert "both 'May' and 'June'" in refusal(book) and "sheet=" in refusal(book)
     assert len(frame_of(book, sheet="May")) == 2
 
 
@@ -106,7 +106,7 @@ def test_no_header_a_header_alone_and_no_rows(tmp_path):
     }
     assert frame_of(workbook(tmp_path, Data=PLAIN[:1])).shape == (0, 2)
     assert "empty" in refusal(workbook(tmp_path, Data=[]))
-    assert "--no-header" in refusal(workbook(tmp_path, Data=[[CANARY, "x"], ["b", "y"]]))
+    assert "no_header" in refusal(workbook(tmp_path, Data=[[CANARY, "x"], ["b", "y"]]))
 
 
 def test_several_workbooks_are_one_table(tmp_path):

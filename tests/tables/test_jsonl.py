@@ -45,7 +45,7 @@ def test_what_python_writes_for_a_missing_number_is_a_blank_key(tmp_path):
         (b'{"id":"CANARY"}{"id":"b"}', "JSON object"),
         (b'{"id":"CANARY\\ud83d"}', "JSON object"),
         (b'{"id":' + b"[" * 100_000, "JSON object"),
-        (b'{"id":"CANARY\xe9"}', "--encoding"),
+        (b'{"id":"CANARY\xe9"}', "encoding="),
     ],
     ids=range(6),
 )

@@ -88,7 +88,7 @@ def test_an_empty_object_gives_an_empty_one(empty):
     ("column", "texts"),
     [
         ([41.0, float("nan"), np.int64(42), None, pd.NA], ["41", None, "42", None, None]),
-        (["a", 2**70, 7.0, float("nan")], ["a", str(2**70), "7", None]),
+        (["a1", 2**70, 7.0, float("nan")], ["a1", str(2**70), "7", None]),
         ([Decimal(42), uuid.UUID(int=1), date(1990, 3, 25)], ["42", str(uuid.UUID(int=1)), "1990-03-25"]),
         ([pd.Timestamp("1990-03-25"), pd.NaT], ["1990-03-25", None]),
         (pd.Series([42, None], dtype="category"), ["42", None]),

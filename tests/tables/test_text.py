@@ -59,7 +59,7 @@ def test_options_say_what_the_file_cannot(tmp_path):
     assert frame_of(saved(tmp_path, "id:n\na:1\n"), separator=":").rows() == [("a", "1")]
     assert frame_of(saved(tmp_path, TEXT[8:]), "1", no_header=True).rows() == ROWS
     assert frame_of(saved(tmp_path, "a\t1,5\n", "a.tsv"), "1", no_header=True).rows() == [("a", "1,5")]
-    assert "--separator" in refusal(saved(tmp_path, "a;1,5\n"), key="1", no_header=True)
+    assert "separator=" in refusal(saved(tmp_path, "a;1,5\n"), key="1", no_header=True)
     for option, value in (("encoding", "klingon"), ("encoding", "zip"), ("separator", "ab"), ("sheet", "a")):
         assert option in refusal(saved(tmp_path, TEXT), **{option: value})
 
@@ -72,7 +72,7 @@ def test_options_say_what_the_file_cannot(tmp_path):
         (b"CANARY", "has 1 cell"),
         (b'"CANARY,1', "never closed"),
         (b'"CANARY"x,1', "broken quote"),
-        (b"CANARY\xe9,1", "--encoding"),
+        (b"CANARY\xe9,1", "encoding="),
     ],
 )
 def test_a_bad_row_is_named_as_a_spreadsheet_numbers_it(tmp_path, row, cause, block_bytes):
@@ -88,15 +88,15 @@ def test_a_bad_row_is_named_as_a_spreadsheet_numbers_it(tmp_path, row, cause, bl
         (b"", {}, "empty"),
         (b"\xef\xbb\xbf\r\n", {}, "empty"),
         (b"customer,n\nCANARY,1\n", {}, "'customer', 'n'"),
-        (b"CANARY@a.example,1\nb@a.example,2\n", {}, "--no-header"),
-        (b"CANARY,Lee\nBo,Li\n", {}, "--no-header"),
+        (b"CANARY@a.example,1\nb@a.example,2\n", {}, "no_header"),
+        (b"CANARY,Lee\nBo,Li\n", {}, "no_header"),
         (b"id,ID,id\nCANARY,1,2\n", {}, "Columns 1 and 3"),
         (b'id,"n\nCANARY,1\n', {}, "never closed"),
-        (b"id,pr\xe9nom\nCANARY,1\n", {}, "--encoding"),
-        ("id\nCANARY\n".encode("utf-16-le"), {}, "--encoding"),
+        (b"id,pr\xe9nom\nCANARY,1\n", {}, "encoding="),
+        ("id\nCANARY\n".encode("utf-16-le"), {}, "encoding="),
         ("id\nCANARY\n".encode("utf-16")[:-1], {}, "Row 2"),
         (b"id\nCANARY\x81\n", {"encoding": "cp1252"}, "Row 2 has bytes that are not cp1252"),
-        (random.Random(0).randbytes(5000), {}, "--encoding"),
+        (random.Random(0).randbytes(5000), {}, "encoding="),
     ],
 )
 def test_a_file_that_is_no_table_is_explained(tmp_path, content, options, cause):

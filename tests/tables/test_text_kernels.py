@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 from support.tables import csv_rows
 
-from blindalign.tables.formats.csv import scanning as text_kernels
-from blindalign.tables.formats.csv.reader import TextPiece
+from blindalign.tables.formats.csv import scanning
+from blindalign.tables.formats.csv.blocks import parse
+from blindalign.tables.formats.csv.dialects import Dialect
+from blindalign.tables.formats.csv.layout import Layout
 from blindalign.tables.rows.numbering import Origin, RowError
 
 SEPARATORS = [",", ";", "\t", " "]
@@ -72,7 +74,7 @@ def random_text(chance, separator, width, noise):
 
 def load(text, separator, width):
     names = [f"c{i}" for i in range(width)]
-    return TextPiece(np.frombuffer(text.encode(), np.uint8), Origin(), ord(separator), 0, names, "").load()
+    return parse(text.encode(), Layout(None, Dialect.CSV, separator, names, 0, 0, b""), names, Origin())
 
 
 @pytest.mark.parametrize("separator", SEPARATORS)
@@ -105,7 +107,7 @@ def test_the_last_row_end_is_the_slow_parser_s(separator):
         text = random_text(chance, separator, 2, 0).replace("é", "e").replace("\r\n", "\n")
         limit = chance.randint(0, len(text))
         ends = [end for _, _, end in slow_rows(text.replace("\r", "\n"), separator) if end <= limit]
-        found = text_kernels.last_row_end(np.frombuffer(text.encode(), np.uint8), limit, ord(separator))
+        found = scanning.last_row_end(np.frombuffer(text.encode(), np.uint8), limit, ord(separator))
         assert found == max(ends, default=0), (text, limit)
 
 

@@ -5,7 +5,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
-from blindalign.errors import InputError
+from blindalign.errors import InputError, spell
+from blindalign.storage import InputFile
 
 Grid = Sequence[Sequence[str]]
 
@@ -13,7 +14,16 @@ _LISTED = 60
 _MISSING_VALUES = {"", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "nil", "unknown", "missing", "\\n"}
 
 
+class MissingColumnError(InputError):
+    """The table has no column of the name `column`."""
+
+    def __init__(self, cause: str, cure: str = "", *, column: str = "") -> None:
+        super().__init__(cause, cure)
+        self.column = column
+
+
 def fold(name: str) -> str:
+    """A name as it is compared: without letter case, outer spaces or invisible marks."""
     return " ".join(unicodedata.normalize("NFKC", name).replace("\ufeff", "").replace("\u200b", "").casefold().split())
 
 
@@ -22,6 +32,7 @@ def is_among(name: str, wanted: Sequence[str]) -> bool:
 
 
 def numbered(count: int) -> list[str]:
+    """The columns' names in a table without a header."""
     return [str(number) for number in range(1, count + 1)]
 
 
@@ -40,19 +51,31 @@ def unique_names(columns: Sequence[str]) -> list[str]:
 
 
 def find_column(columns: Sequence[str], name: str) -> int:
+    """The position of the one column that has this name, exactly or else once both are folded."""
     found = [i for i, column in enumerate(columns) if column == name]
     found = found or [i for i, column in enumerate(columns) if fold(column) == fold(name)]
     if not found:
-        raise InputError(f"The table has no column {name!r}. Its columns are: {_listing(columns)}.")
+        raise MissingColumnError(
+            f"The table has no column {name!r}. Its columns are: {_listing(columns)}.", column=name
+        )
     if len(found) > 1:
         places = " and ".join(str(i + 1) for i in found[:2])
-        raise InputError(f"Columns {places} are both named {name!r}. Rename one of them.")
+        raise InputError(f"Columns {places} are both named {name!r}.", "Rename one of them.")
     return found[0]
 
 
 def check_same_columns(columns: Sequence[str], first_columns: Sequence[str], file: object, first: object) -> None:
     if list(map(fold, columns)) != list(map(fold, first_columns)):
-        raise InputError(f"{file} and {first} differ in their columns. Give every file the same header.")
+        raise InputError(f"{file} and {first} differ in their columns.", "Give every file the same header.")
+
+
+def partition_names(files: Sequence[InputFile], columns: Sequence[str] = ()) -> list[str]:
+    """The columns that folders such as year=2024 give a table, besides the `columns` that its files hold."""
+    for file in files:
+        if file.partitions.keys() != files[0].partitions.keys():
+            cure = "Pick folders of one depth with a pattern."
+            raise InputError(f"The folders of {file} and {files[0]} name different columns.", cure)
+    return [name for name in files[0].partitions if not is_among(name, columns)]
 
 
 def is_blank(row: Sequence[str]) -> bool:
@@ -79,10 +102,12 @@ def no_header_found(grid: Grid, wanted: Sequence[str], table: str) -> InputError
     header, known = grid[top], set(map(fold, grid[top]))
     name = next((name for name in wanted if fold(name) not in known), wanted[0])
     if _unlike_data(header, [row for row in grid[top + 1 :] if len(row) == len(header)]):
-        return InputError(f"{table} has no column {name!r}. Its columns are: {_listing(header)}.")
-    return InputError(
-        f"{table} has no column {name!r}. Row {top + 1} has {len(header)} cell(s), not shown as they may be data.\n"
-        "Check the name against that row. If the table has no header, add --no-header and name columns 1, 2, ..."
+        return MissingColumnError(f"{table} has no column {name!r}. Its columns are: {_listing(header)}.", column=name)
+    return MissingColumnError(
+        f"{table} has no column {name!r}. Row {top + 1} has {len(header)} cell(s), not shown as they may be data.",
+        f"Check the name against that row. If the table has no header, add {spell('no_header', True)} "
+        "and name columns 1, 2, ...",
+        column=name,
     )
 
 

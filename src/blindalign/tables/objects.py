@@ -11,7 +11,8 @@ import polars as pl
 from blindalign.errors import InputError
 from blindalign.tables.headers import numbered
 from blindalign.tables.rows import Rows, indices_of
-from blindalign.tables.rows.frames import FrameRows, LoadedPiece, or_refuse
+from blindalign.tables.rows.frames import FrameRows, LoadedPiece, is_known_zone, or_refuse
+from blindalign.tables.rows.nesting import uuids_as_text
 from blindalign.tables.rows.numbering import Origin, Span
 from blindalign.tables.rows.values import Kinds, typed_series
 from blindalign.tables.source import Source
@@ -34,7 +35,7 @@ class ObjectSource(Source):
 
     def __init__(self, table: Any, wanted: Sequence[str]) -> None:
         if isinstance(table, pl.LazyFrame):
-            table = or_refuse(table.collect, "The lazy frame fails. Call its collect() yourself to see why.")
+            table = or_refuse(table.collect, "The lazy frame fails.", "Call its collect() yourself to see why.")
         self._view = view = _view(table)
         self._count = len(table)
         self._converted: dict[int, pl.Series] = {}
@@ -60,9 +61,10 @@ class ObjectSource(Source):
                 name = self.names[column]
                 refusal = (
                     f"The column {name!r} holds text that is not valid Unicode, times of mixed zones, "
-                    "or a type that Arrow lacks. Convert it first."
+                    "or a type that is not supported.",
+                    "Convert it first.",
                 )
-                self._converted[column] = or_refuse(lambda: self._view.column(column), refusal).alias(name)
+                self._converted[column] = or_refuse(lambda: self._view.column(column), *refusal).alias(name)
             return self._converted[column]
 
 
@@ -80,6 +82,10 @@ class _Stretch(Rows):
     @property
     def nbytes(self) -> int:
         return 0
+
+    @property
+    def width(self) -> int:
+        return len(self.source.names)
 
     def frame(self, columns: Sequence[int | str] | None = None) -> pl.DataFrame:
         chosen = indices_of(columns, self.source.names)
@@ -108,15 +114,15 @@ def _view(table: Any) -> _View:
     if "NDFrame" in kind or library == "pandas":
         return _View(None, lambda _: _from_pandas(table), table.take)
     if library == "pyarrow" and hasattr(table, "column_names"):
-        return _View(table.column_names, lambda i: pl.Series(table.column(i)), table.take)
+        return _View(table.column_names, lambda i: _from_arrow(table.column(i)), table.take)
     if library == "pyarrow" and kind & {"Array", "ChunkedArray"}:
-        return _View(None, lambda _: pl.Series(table), table.take)
+        return _View(None, lambda _: _from_arrow(table), table.take)
     if isinstance(table, np.ndarray) and table.ndim in (1, 2):
         return _array_view(table)
     if isinstance(table, list | tuple | range):
         return _sequence_view(table)
     raise InputError(
-        f"A {type(table).__name__} is not a table. Pass a path, a Polars, pandas or Arrow table, or a list or array."
+        f"A {type(table).__name__} is not a table.", "Pass a path, a Polars, pandas or Arrow table, or a list or array."
     )
 
 
@@ -150,7 +156,7 @@ def _sequence_view(table: Sequence[Any]) -> _View:
         return _View(names, lambda i: _from_values([row.get(names[i]) for row in table]), take)
     for number, row in enumerate(table, 1):
         if not isinstance(row, tuple | list) or len(row) != len(table[0]):
-            raise InputError(f"Row {number} of the list differs from the first in its form. Make the rows alike.")
+            raise InputError(f"Row {number} of the list differs from the first in its form.", "Make the rows alike.")
     return _View(None, lambda i: _from_values([row[i] for row in table]), take, len(table[0]))
 
 
@@ -165,7 +171,31 @@ def _from_pandas(column: Any) -> pl.Series:
     if isinstance(column.dtype, pd.CategoricalDtype) and not pd.api.types.is_string_dtype(column.cat.categories):
         codes = pl.Series(column.cat.codes.to_numpy(np.int64)).replace(-1, None)
         return _from_pandas(column.cat.categories).gather(codes)
+    if isinstance(column.dtype, pd.ArrowDtype | pd.DatetimeTZDtype):
+        import pyarrow
+
+        return _from_arrow(pyarrow.array(column))
     return pl.Series(column)
+
+
+def _from_arrow(column: Any) -> pl.Series:
+    """As the same column would be read from an Arrow file."""
+    import pyarrow as pa
+
+    if pa.types.is_timestamp(column.type) and not is_known_zone(column.type.tz):
+        column = column.cast(pa.timestamp(column.type.unit, "UTC"))
+    # Polars would panic.
+    if any(pa.types.is_decimal256(leaf) for leaf in _arrow_leaves(column.type)):
+        raise TypeError("Polars has no such type")
+    marks = [getattr(leaf, "extension_name", "") == "arrow.uuid" for leaf in _arrow_leaves(column.type)]
+    return uuids_as_text(pl.Series(column), marks) if any(marks) else pl.Series(column)
+
+
+def _arrow_leaves(dtype: Any) -> Iterator[Any]:
+    if not dtype.num_fields:
+        yield dtype
+    for index in range(dtype.num_fields):
+        yield from _arrow_leaves(dtype.field(index).type)
 
 
 def _from_array(array: np.ndarray) -> pl.Series:

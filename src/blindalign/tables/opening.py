@@ -52,7 +52,7 @@ def _open(table: Any, read: ReadOptions, wanted: Sequence[str], temp_dir: Path |
 
         return DeltaSource(location)
     files = _files(location)
-    source = _read_as(_common_format(location, files, read), files, read, wanted, location)
+    source = _read_as(_common_format(location, files, read), files, read, wanted)
     source.name, source.is_folder = str(location), True
     return source
 
@@ -64,17 +64,15 @@ def _open_file(file: InputFile, read: ReadOptions, wanted: Sequence[str], temp_d
     # Only text can be read from start to end while it is unpacked.
     if packed and not format.text:
         file = SpooledFile(file.location, archives.unpacked(file, 1 << 20), temp_dir, archive=file)
-    source = _read_as(format, [file], read, wanted, file.location)
+    source = _read_as(format, [file], read, wanted)
     source.name = str(file)
     return source
 
 
-def _read_as(
-    format: Format, files: list[InputFile], read: ReadOptions, wanted: Sequence[str], root: Location
-) -> Source:
+def _read_as(format: Format, files: list[InputFile], read: ReadOptions, wanted: Sequence[str]) -> Source:
     if read.sheet is not None and format.name != "excel":
         raise InputError(f"{spell('sheet')} is for workbooks, and {files[0]} is not one.", "Leave it out.")
-    return format.open([Path(file.location) for file in files], read, wanted, Path(root))
+    return format.open(files, read, wanted)
 
 
 def _files(location: Location) -> list[InputFile]:

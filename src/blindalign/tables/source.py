@@ -1,7 +1,6 @@
 """A table that has been opened: its columns, and pieces that tasks turn into blocks of rows."""
 
 import io
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -10,8 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol, Self
 import numpy as np
 
 from blindalign.errors import InputError
-from blindalign.storage import InputFile, Record, find_file
-from blindalign.storage import reading as reading
+from blindalign.storage import InputFile, Record
 from blindalign.storage.records import Digest, folder_record
 from blindalign.tables.headers import find_column, unique_names
 from blindalign.tables.limits import check_columns
@@ -34,6 +32,8 @@ class Source(ABC):
 
     #: Whether the table is a Python object, from which `take` picks rows.
     in_memory = False
+    #: About the memory that reading takes at once, where some part of the table must be read whole.
+    held_bytes = 0
 
     def __init__(
         self, columns: Sequence[str], files: Sequence[InputFile] = (), estimated_bytes: int | None = None
@@ -41,9 +41,9 @@ class Source(ABC):
         check_columns(len(columns))
         #: As the header has them, and made unique, as in `Rows.frame`.
         self.columns, self.names = list(columns), unique_names(columns)
-        self.files = [file if isinstance(file, InputFile) else find_file(file) for file in files]
+        self.files = list(files)
         #: The places that it is read from, which no output may replace.
-        self.paths = [file.location if isinstance(file, InputFile) else file for file in files]
+        self.paths = [file.location for file in files]
         self.estimated_bytes = sum(file.size for file in self.files) or estimated_bytes or 0
         #: What a report calls it, and whether it is a folder or a pattern. `open_source` sets both.
         self.name, self.is_folder = "a table in memory", False
@@ -116,7 +116,7 @@ class RowsDigest(Digest):
     """Hashes a table that is no file."""
 
     def add(self, frame: "pl.DataFrame") -> None:
-        from blindalign.tables.formats.frame_writers import flattened
+        from blindalign.tables.formats.spelling import flattened
 
         text = io.BytesIO()
         type(frame)(list(map(flattened, frame))).write_csv(text, include_header=not self.size)
@@ -128,7 +128,4 @@ class RowsDigest(Digest):
 
 def labels(files: Sequence[InputFile]) -> list[str | None]:
     """What messages call each of a table's files: nothing if there is only one."""
-    if len(files) > 1 and not isinstance(files[0], InputFile):
-        root = os.path.commonpath([path.absolute() for path in files])
-        return [str(path.absolute().relative_to(root)) for path in files]
     return [None] if len(files) == 1 else [file.label for file in files]

@@ -6,7 +6,7 @@ from contextlib import closing
 from itertools import chain
 
 from blindalign.errors import InputError, spell
-from blindalign.storage import InputFile, find_file
+from blindalign.storage import InputFile
 from blindalign.storage.archives import compression_of, unpacked
 from blindalign.tables.limits import HEAD_BYTES, ROW_BYTES
 
@@ -15,15 +15,12 @@ _UTF16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 # Bytes that do not fit become a lone surrogate. That is invalid UTF-8 too, which the row's parser reports.
 codecs.register_error("blindalign.mark", lambda error: ("\udcff", error.end))
 
-TOO_LONG = f"is longer than {ROW_BYTES >> 20} MiB, which is the limit. Look for an open quote or a missing line end."
-
 
 class TextFile:
     """What the readers of text formats read from."""
 
     def __init__(self, file: InputFile, encoding: str | None) -> None:
-        self.path = file
-        self.file = file = file if isinstance(file, InputFile) else find_file(file)
+        self.file = file
         try:
             b"0".decode(encoding or "utf-8", "ignore")
         except (LookupError, ValueError):
@@ -33,10 +30,6 @@ class TextFile:
         #: Whether the text lies in the file as it is, from `self.first_byte` on.
         self.plain = self._codec.name == "utf-8" and not file.start.startswith(_UTF16) and not compression_of(file)
         self.first_byte = 3 if file.start.startswith(codecs.BOM_UTF8) else 0
-        self.bad_bytes = (
-            f"has bytes that are not {encoding or 'UTF-8'}.\n"
-            "Name the file's encoding with --encoding, such as cp1252, gb18030, shift_jis or utf-16-le."
-        )
 
     def head(self) -> bytes:
         """The text's start, in which the header must lie."""

@@ -1,100 +1,220 @@
-"""Parquet and Arrow IPC files as a Source."""
+"""What the readers of Parquet and Arrow IPC share: files are lists of row groups, which are decoded a few at a time.
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import TypeVar
-from urllib.parse import unquote
+Polars does the decoding, but it wants a whole file, which it maps into memory, and it decodes all of each row group
+that it touches. So each reader hands it small files in memory, made of byte ranges of the real one.
+"""
 
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from struct import error as StructError
+from typing import Any, ClassVar, Self, TypeVar
+
+import numpy as np
 import polars as pl
 
 from blindalign.errors import InputError
-from blindalign.tables.rows.frames import FrameRows, frame_pieces, rows_in, spanning
-from blindalign.tables.rows.numbering import Origin
-from blindalign.tables.source import Piece, Source, labels, reading
+from blindalign.options import ReadOptions
+from blindalign.storage import InputFile, OutputFile
+from blindalign.tables.formats.fetching import fetched, is_distant
+from blindalign.tables.headers import partition_names
+from blindalign.tables.limits import check_columns, require_memory
+from blindalign.tables.rows.frames import POLARS_FAILURES, FrameRows, LoadedPiece, blocks_of
+from blindalign.tables.rows.numbering import Origin, Span
+from blindalign.tables.source import Piece, Source, labels
 
 T = TypeVar("T")
 
-#: A slice decodes all of each row group that it touches, so a local one spans many blocks.
-_BLOCKS_A_READ = 12
-_SAMPLE_ROWS = 256
+#: A row group of up to this many blocks is decoded whole.
+BLOCKS_AT_ONCE = 6
+#: On a cluster, each task that takes a slice of a row group reads all of it. A larger one is read by the driver.
+_MOST_SLICES, _MOST_BLOCKS_SLICED = 16, 64
+_DAMAGE = (*POLARS_FAILURES, OSError, LookupError, ArithmeticError, AttributeError, RecursionError, StructError)
+
+
+@dataclass(frozen=True, repr=False)
+class RowGroup(ABC):
+    """Consecutive rows that a file stores together: a row group of Parquet, or a record batch of Arrow."""
+
+    title: ClassVar[str]
+
+    file: InputFile
+    #: Groups whose form is equal can be decoded in one call, also those of different files.
+    form: Any
+    #: The number of the file's rows above it, and its own.
+    first: int
+    rows: int
+    #: About the memory that it takes once decoded, and the most that `in_parts` holds at once.
+    nbytes: int
+    held: int
+
+    @classmethod
+    @abstractmethod
+    def decode(cls, groups: Sequence[Self]) -> pl.DataFrame:
+        """The rows of groups of one form."""
+
+    @abstractmethod
+    def in_parts(self, block_bytes: int, memory: int | None) -> Iterator[pl.DataFrame]:
+        """The rows of a large group, in frames of a few blocks at most."""
+
+    def sliced(self, start: int, count: int) -> pl.DataFrame:
+        return self.decode([self]).slice(start, count)
 
 
 class ColumnarSource(Source):
-    def __init__(self, paths: Sequence[Path], kind: str, root: Path) -> None:
-        self._files = [_File(path.absolute(), kind, _partitions(path, root)) for path in paths]
-        schemas = [file.query(pl.LazyFrame.collect_schema) for file in self._files]
-        # A part in which a column is all null may not know its type.
-        known = {name: dtype for schema in schemas[::-1] for name, dtype in schema.items() if dtype != pl.Null}
-        self._schema = {name: known.get(name, dtype) for name, dtype in schemas[0].items()}
-        for path, schema in zip(paths, schemas, strict=True):
-            if set(schema) != set(self._schema) or any(schema[name] not in (known[name], pl.Null) for name in known):
-                raise InputError(f"{path} differs from the other files in its columns or their types. Make them alike.")
-        super().__init__(list(self._schema), paths)
+    """A subclass lists each file's row groups. Files may differ in their columns' order, but not in their types."""
+
+    group: ClassVar[type[RowGroup]]
+    #: How to write a file that can be read in parts.
+    remedy: ClassVar[str]
+
+    def __init__(self, files: Sequence[InputFile], read: ReadOptions, wanted: Sequence[str]) -> None:
+        def listed(file: InputFile) -> tuple[dict[str, pl.DataType], list[Any]]:
+            return unless_damaged(lambda: self.list_groups(file), file, self.group.title)
+
+        schemas, groups = zip(*fetched(listed, files, is_distant(files)), strict=True)
+        schema = _common_schema(files, schemas)
+        added = partition_names(files, list(schema))
+        super().__init__([*schema, *added], files)
+        self._groups: list[RowGroup] = [group for some in groups for group in some if group.rows]
+        self._shape = _Shape(schema, added, len(files) > 1)
+        self._memory = read.memory
+        if largest := max(self._groups, key=lambda group: group.held, default=None):
+            self.held_bytes = largest.held
+            require_memory(largest.held, read.memory, str(largest.file), self.remedy)
+
+    @abstractmethod
+    def list_groups(self, file: InputFile) -> tuple[dict[str, pl.DataType], list[Any]]:
+        """A file's columns and row groups. Refuses a type that Polars lacks, before it can panic."""
 
     def pieces(self, block_bytes: int, remote: bool = False) -> Iterator[Piece]:
-        step = 0
-        for file, label in zip(self._files, labels(self.paths), strict=True):
-            whole = _Slice(file, self._schema, Origin(label, 0), 0, None)
-            if file.is_stream():
-                yield from frame_pieces([whole.read()], whole.origin, block_bytes)
-                continue
-            count = file.query(lambda scan: scan.select(pl.len()).collect().item())
-            if count and not step:
-                step = rows_in(block_bytes, replace(whole, count=_SAMPLE_ROWS).read())
-                step *= 1 if remote else _BLOCKS_A_READ
-            for start in range(0, max(count, 1), step or 1):
-                part = replace(whole, origin=Origin(label) if start else whole.origin, start=start, count=step)
-                yield from [part] if remote else frame_pieces([part.read()], part.origin, block_bytes)
-
-
-@dataclass(frozen=True)
-class _File:
-    path: Path
-    kind: str
-    #: Columns that the names of its folders give, as in year=2024.
-    partitions: dict[str, str | None]
-
-    def is_stream(self) -> bool:
-        """Whether this is IPC's streaming form, which has no index and is read whole."""
-        with reading(self.path), self.path.open("rb") as file:
-            return file.read(4) == b"\xff\xff\xff\xff"
-
-    def query(self, ask: Callable[[pl.LazyFrame], T]) -> T:
-        stream = self.is_stream()
-        try:
-            if stream:
-                scan = pl.read_ipc_stream(self.path.read_bytes()).lazy()
+        if not self._groups:
+            rows = FrameRows(pl.DataFrame(schema=self._shape.schema | dict.fromkeys(self._shape.added, pl.String)))
+            rows.span = Span(Origin(labels(self.files)[0], 0), 0)
+            yield LoadedPiece(rows)
+        for run in _runs(self._groups, block_bytes):
+            group, blocks = run[0], -(-run[0].nbytes // block_bytes)
+            if remote and blocks <= 2:
+                yield _Run(run, self._shape)
+            elif remote and blocks <= _MOST_BLOCKS_SLICED:
+                step = -(-group.rows // min(blocks, _MOST_SLICES))
+                yield from (_Run(run, self._shape, start, step) for start in range(0, group.rows, step))
             else:
-                scanner = pl.scan_parquet if self.kind == "parquet" else pl.scan_ipc
-                scan = scanner(self.path, glob=False, hive_partitioning=False)
-            absent = {name: value for name, value in self.partitions.items() if name not in scan.collect_schema()}
-            return ask(scan.with_columns(pl.lit(value, pl.String).alias(name) for name, value in absent.items()))
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
-            # The library's message may quote a cell, so it is not even kept as the context.
-            pass
-        name = "Parquet" if self.kind == "parquet" else "Arrow IPC"
-        raise InputError(f"{self.path} is truncated, damaged or not {name}. Copy or export it again.")
+                yield from self._loaded(run, block_bytes)
+
+    def _loaded(self, run: list[RowGroup], block_bytes: int) -> Iterator[LoadedPiece]:
+        group, start = run[0], 0
+        large = group.nbytes > BLOCKS_AT_ONCE * block_bytes
+        frames = group.in_parts(block_bytes, self._memory) if large else None
+        while start < sum(group.rows for group in run):
+            frame = unless_damaged(lambda: next(frames), group.file, group.title) if frames else _decoded(run)
+            for block in blocks_of(frame, block_bytes):
+                yield LoadedPiece(self._shape.rows(block, run, start))
+                start += len(block)
+
+
+def unless_damaged(read: Callable[[], T], file: InputFile, title: str) -> T:
+    """What `read` gives, or an InputError if it stumbles over the file's bytes."""
+    # The library's message may quote a cell, so it is not even kept as the context.
+    with suppress(*_DAMAGE, StopIteration):
+        return read()
+    raise InputError(f"{file} is truncated, damaged or not {title}.", "Copy or export it again.")
+
+
+def unsupported(file: InputFile, column: str, what: str) -> InputError:
+    """The refusal of a sound file that has a column which cannot be read."""
+    cure = "Export the table without that column, or with it cast to text."
+    return InputError(f"In {file}, the column {column!r} has {what}, which is not supported.", cure)
+
+
+def unwritable(file: OutputFile) -> tuple[str, str]:
+    """The cause and cure when Polars refuses to write a frame."""
+    return f"A column's type cannot be written to {file.shown}.", "Choose another format."
 
 
 @dataclass(frozen=True)
-class _Slice:
-    file: _File
-    schema: dict[str, pl.DataType]
-    origin: Origin
-    start: int
-    count: int | None
+class _Shape:
+    """The table's columns: those in its files, and those that its folders add."""
 
-    def read(self) -> pl.DataFrame:
-        frame = self.file.query(lambda scan: scan.slice(self.start, self.count).collect())
-        return pl.DataFrame([frame.get_column(name).cast(dtype) for name, dtype in self.schema.items()])
+    schema: dict[str, pl.DataType]
+    added: list[str]
+    several_files: bool
+
+    def rows(self, frame: pl.DataFrame, run: Sequence[RowGroup], start: int) -> FrameRows:
+        """`frame` holds the rows of these groups from `start` on."""
+        spans, files, end = [], [], start + len(frame)
+        for group in run:
+            if (count := min(end, group.rows) - max(start, 0)) > 0:
+                label = group.file.label if self.several_files else None
+                spans.append(Span(Origin(label, group.first + max(start, 0)), count))
+                files.append(group.file)
+            start, end = start - group.rows, end - group.rows
+        if frame.columns != list(self.schema) or frame.dtypes != list(self.schema.values()):
+            frame = pl.DataFrame([frame.get_column(name).cast(dtype) for name, dtype in self.schema.items()])
+        if self.added:
+            owners = np.repeat(np.arange(len(spans)), [span.count for span in spans])
+            values = {name: [file.partitions[name] for file in files] for name in self.added}
+            frame = frame.hstack(pl.DataFrame(values, dict.fromkeys(values, pl.String))[owners])
+        rows = FrameRows(frame)
+        rows.span = Span.joined(spans)
+        return rows
+
+
+@dataclass(frozen=True, repr=False)
+class _Run:
+    """Small row groups, or a slice of one, that a task reads."""
+
+    groups: Sequence[RowGroup]
+    shape: _Shape
+    start: int = 0
+    count: int | None = None
 
     def load(self) -> FrameRows:
-        return spanning(self.read(), self.origin)
+        group, count = self.groups[0], self.count
+        if count is None:
+            return self.shape.rows(_decoded(self.groups), self.groups, 0)
+        frame = unless_damaged(lambda: group.sliced(self.start, count), group.file, group.title)
+        return self.shape.rows(frame, self.groups, self.start)
 
 
-def _partitions(path: Path, root: Path) -> dict[str, str | None]:
-    """Values stay text, since the folder's name does not say whether 007 is a number."""
-    shared = max((len(folder.parts) for folder in path.parents if root.expanduser().is_relative_to(folder)), default=0)
-    pairs = [map(unquote, folder.split("=", 1)) for folder in path.parts[shared:-1] if "=" in folder[1:]]
-    return {name: None if value == "__HIVE_DEFAULT_PARTITION__" else value for name, value in pairs}
+def _decoded(run: Sequence[RowGroup]) -> pl.DataFrame:
+    def decode(groups: Sequence[RowGroup]) -> pl.DataFrame:
+        frame = groups[0].decode(groups)
+        if len(frame) != sum(group.rows for group in groups):
+            raise ValueError("the rows differ from the file's own count")
+        return frame
+
+    with suppress(*_DAMAGE):
+        return decode(run)
+    # One by one, to name the file at fault.
+    return pl.concat([unless_damaged(partial(decode, [group]), group.file, group.title) for group in run])
+
+
+def _runs(groups: Iterable[RowGroup], block_bytes: int) -> Iterator[list[RowGroup]]:
+    """Neighbours of one form that make at most a block together. A large group stands alone."""
+    run: list[RowGroup] = []
+    size = 0
+    for group in groups:
+        if run and (size + group.nbytes > block_bytes or group.form != run[0].form):
+            yield run
+            run, size = [], 0
+        run.append(group)
+        size += group.nbytes
+    if run:
+        yield run
+
+
+def _common_schema(files: Sequence[InputFile], schemas: Sequence[dict[str, pl.DataType]]) -> dict[str, pl.DataType]:
+    check_columns(len(schemas[0]))
+    distinct: dict[int, tuple[InputFile, dict[str, pl.DataType]]] = {}
+    for file, schema in zip(files, schemas, strict=True):
+        distinct.setdefault(id(schema), (file, schema))
+    # A part in which a column is all null may not know its type.
+    known = {name: dtype for _, it in reversed(distinct.values()) for name, dtype in it.items() if dtype != pl.Null}
+    common = {name: known.get(name, dtype) for name, dtype in schemas[0].items()}
+    for file, schema in distinct.values():
+        if set(schema) != set(common) or any(schema[name] not in (common[name], pl.Null) for name in common):
+            raise InputError(f"{file} differs from the other files in its columns or their types.", "Make them alike.")
+    return common

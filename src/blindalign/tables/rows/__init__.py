@@ -1,4 +1,4 @@
-"""A block of a table's rows, whatever format it came in."""
+"""`Rows`: a block of a table's rows, whatever format it came in. Readers make them, and writers render them."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -19,6 +19,8 @@ class Rows(ABC):
 
     #: Set by `Piece.load`, for the driver's Numbering.
     span: Span
+    #: The format whose lines these rows are held as, if any.
+    held_as: str | None = None
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -26,6 +28,11 @@ class Rows(ABC):
     @property
     @abstractmethod
     def nbytes(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def width(self) -> int:
+        """The number of columns."""
 
     @abstractmethod
     def take(self, indices: np.ndarray) -> "Rows": ...
@@ -45,9 +52,13 @@ class Rows(ABC):
         """For delimited text, a column's cells as valid UTF-8: new uint8 data, and int64 offsets[n + 1] into it."""
         return None
 
-    def verbatim(self, kind: str, numbers: np.ndarray | None) -> np.ndarray | None:
-        """The rows as bytes of that format, each after its sample index if given, where no parsing is needed."""
+    def verbatim(self, format: str, numbers: np.ndarray | None, name: str = SAMPLE_INDEX) -> np.ndarray | None:
+        """The rows as bytes of that format, or None if that needs a frame. `numbers` become a first column `name`."""
         return None
+
+    def as_written(self) -> "pl.DataFrame":
+        """`frame` for delimited output: a number is text where its type would spell it otherwise than the input."""
+        return self.frame()
 
     def compact(self) -> "Rows":
         """The same rows, sharing no memory with the block that they were taken from."""
@@ -55,10 +66,12 @@ class Rows(ABC):
 
 
 def concatenate(blocks: Sequence[Rows]) -> Rows:
+    """Blocks of one table as one block."""
     return blocks[0].followed_by(blocks[1:]) if len(blocks) > 1 else blocks[0]
 
 
 def indices_of(columns: Sequence[int | str] | None, names: Sequence[str]) -> list[int]:
+    """The positions that the argument of `Rows.frame` stands for."""
     if columns is None:
         return list(range(len(names)))
     return [names.index(column) if isinstance(column, str) else column for column in columns]

@@ -1,62 +1,94 @@
-"""Rows of a typed table, held by Polars."""
+"""Rows of a typed table, held by Polars, and how frames are cut into blocks."""
 
 import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from functools import lru_cache
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import polars as pl
 
 from blindalign.errors import InputError
 from blindalign.tables.rows import Rows, indices_of
+from blindalign.tables.rows.nesting import leaf_types
 from blindalign.tables.rows.numbering import Origin, Span
+from blindalign.tables.rows.shared import WIDE, PerColumn
 
 T = TypeVar("T")
 
+#: All that Polars raises over data that it cannot take.
+POLARS_FAILURES = (TypeError, ValueError, NotImplementedError, pl.exceptions.PolarsError, pl.exceptions.PanicException)
+#: Each column's name, the bundle that holds it, and its place there. A column that is alone in its bundle has none.
+Bundling = PerColumn[tuple[str, int, int | None]]
+
 
 class FrameRows(Rows):
-    """Holds a frame, or the same as bytes of Arrow IPC."""
+    """Holds a frame, or the same as bytes of Arrow IPC.
 
-    def __init__(self, content: pl.DataFrame | np.ndarray, count: int | None = None) -> None:
-        self._content = content
-        self._count = len(content) if count is None else count
+    Once its rows move, a wide frame's columns of one type are bundled into one column of arrays. A shuffle then costs
+    the same for each cell, however many columns there are.
+    """
+
+    def __init__(
+        self, content: pl.DataFrame | np.ndarray, shape: tuple[int, int] | None = None, bundling: Bundling | None = None
+    ) -> None:
+        self._content, self._bundling = content, bundling
+        self._shape = shape or content.shape
 
     def __len__(self) -> int:
-        return self._count
+        return self._shape[0]
+
+    @property
+    def width(self) -> int:
+        return self._shape[1]
 
     @property
     def nbytes(self) -> int:
         return self._content.nbytes if isinstance(self._content, np.ndarray) else frame_bytes(self._content)
 
     def frame(self, columns: Sequence[int | str] | None = None) -> pl.DataFrame:
-        content = self._content
-        frame = pl.read_ipc_stream(content.tobytes()) if isinstance(content, np.ndarray) else content
-        return (
-            frame if columns is None else pl.DataFrame([frame.to_series(i) for i in indices_of(columns, frame.columns)])
-        )
+        frame = self._held()
+        if self._bundling:
+            names = [name for name, *_ in self._bundling]
+            return _unbundled(frame, [self._bundling[i] for i in indices_of(columns, names)])
+        if columns is None:
+            return frame
+        return pl.DataFrame([frame.to_series(i) for i in indices_of(columns, frame.columns)])
 
-    def take(self, indices: np.ndarray) -> "FrameRows":
-        return FrameRows(self.frame()[indices])
+    def take(self, indices: np.ndarray) -> Self:
+        frame, bundling = self._movable()
+        return type(self)(frame[indices], (len(indices), self.width), bundling)
 
-    def followed_by(self, others: Sequence[Rows]) -> "FrameRows":
-        return FrameRows(pl.concat([rows.frame() for rows in (self, *others)], rechunk=True))
+    def followed_by(self, others: Sequence[Self]) -> Self:
+        frames, bundlings = zip(*(rows._movable() for rows in (self, *others)), strict=True)
+        frame = pl.concat(frames, rechunk=True)
+        return type(self)(frame, (len(frame), self.width), bundlings[0])
 
-    def compact(self) -> "FrameRows":
+    def compact(self) -> Self:
         # Gathered strings are views into their parent's buffers, which they would keep alive unaccounted.
         flat = isinstance(self._content, np.ndarray) or not any(map(_has_views, self._content.dtypes))
-        return self if flat else FrameRows(self._packed(), self._count)
+        return self if flat else type(self)(*self._packed())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return FrameRows, (self._packed(), self._count), {"span": self.span} if hasattr(self, "span") else None
+        return type(self), self._packed(), {"span": self.span} if hasattr(self, "span") else None
 
-    def _packed(self) -> np.ndarray:
+    def _held(self) -> pl.DataFrame:
+        content = self._content
+        return pl.read_ipc_stream(content.tobytes()) if isinstance(content, np.ndarray) else content
+
+    def _movable(self) -> tuple[pl.DataFrame, Bundling | None]:
+        return (self._held(), self._bundling) if self._bundling or self.width < WIDE else _bundled(self._held())
+
+    def _packed(self) -> tuple[np.ndarray, tuple[int, int], Bundling | None]:
         if isinstance(self._content, np.ndarray):
-            return self._content
+            return self._content, self._shape, self._bundling
+        frame, bundling = self._movable()
         stream = io.BytesIO()
-        self._content.write_ipc_stream(stream)
-        return np.frombuffer(stream.getvalue(), np.uint8)
+        # Written as views, strings within lists would bring all their parent's bytes along.
+        frame.write_ipc_stream(stream, compat_level=pl.CompatLevel.oldest())
+        return np.frombuffer(stream.getvalue(), np.uint8), self._shape, bundling
 
 
 @dataclass(frozen=True)
@@ -69,37 +101,89 @@ class LoadedPiece:
         return self.rows
 
 
-def or_refuse(make: Callable[[], T], refusal: str) -> T:
+def or_refuse(make: Callable[[], T], cause: str, cure: str = "") -> T:
+    """What `make` gives, or an InputError in these words if Polars fails."""
     # A library's message may quote a cell, so it is not even kept as the context.
-    with suppress(TypeError, ValueError, NotImplementedError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
+    with suppress(*POLARS_FAILURES):
         return make()
-    raise InputError(refusal)
+    raise InputError(cause, cure)
 
 
-def spanning(frame: pl.DataFrame, origin: Origin) -> FrameRows:
-    rows = FrameRows(frame)
-    rows.span = Span(origin, len(frame))
-    return rows
+@lru_cache(256)
+def is_known_zone(zone: str | None) -> bool:
+    """Whether Polars takes this time zone. It knows no offset of a fraction of an hour, such as +05:30."""
+    with suppress(*POLARS_FAILURES):
+        pl.Series(dtype=pl.Datetime("us", zone or None))
+        return True
+    return False
+
+
+def with_numbers(frame: pl.DataFrame, name: str, numbers: np.ndarray | None) -> pl.DataFrame:
+    """The frame after a first column of `numbers`, if there are any."""
+    return frame if numbers is None else pl.DataFrame([pl.Series(name, numbers), *frame.get_columns()])
 
 
 def frame_pieces(frames: Iterable[pl.DataFrame], origin: Origin, block_bytes: int) -> Iterator[LoadedPiece]:
     """Cut consecutive frames into pieces, at least one for each."""
     for frame in frames:
-        step = rows_in(block_bytes, frame)
-        for start in range(0, max(len(frame), 1), step):
-            yield LoadedPiece(spanning(frame.slice(start, step), origin))
+        for block in blocks_of(frame, block_bytes):
+            rows = FrameRows(block)
+            rows.span = Span(origin, len(block))
+            yield LoadedPiece(rows)
             origin = Origin(origin.file)
 
 
-def rows_in(block_bytes: int, sample: pl.DataFrame) -> int:
-    """How many rows like these make a block. Narrow rows count as wider, since each will get a digest."""
-    return max(1, block_bytes // max(16, frame_bytes(sample) // max(len(sample), 1)))
+def blocks_of(frame: pl.DataFrame, block_bytes: int) -> Iterator[pl.DataFrame]:
+    """Slices of about that size, at least one, also where the size of the cells changes along the frame."""
+    # Narrow rows count as wider, since each will get a digest.
+    size = max(frame_bytes(frame), 16 * len(frame))
+    if len(frame) < 2 or 2 * size <= 3 * block_bytes:
+        yield frame
+        return
+    for part in frame.iter_slices(-(-len(frame) // -(-size // block_bytes))):
+        yield from blocks_of(part, block_bytes)
 
 
 def frame_bytes(frame: pl.DataFrame) -> int:
-    """Polars leaves the 16-byte view of each string out of its estimate."""
-    return int(frame.estimated_size()) + 16 * len(frame) * sum(map(_has_views, frame.dtypes))
+    """About the memory that a frame takes. Polars leaves the 16-byte view of each string out of its estimate."""
+    views = sum(getattr(dtype, "size", 1) for dtype in frame.dtypes if _has_views(dtype))
+    return int(frame.estimated_size()) + 16 * len(frame) * views
 
 
 def _has_views(dtype: pl.DataType) -> bool:
-    return dtype in (pl.String, pl.Binary) or dtype.is_nested()
+    return any(isinstance(leaf, pl.String | pl.Binary) or leaf.is_extension() for leaf in leaf_types(dtype))
+
+
+def _bundled(frame: pl.DataFrame) -> tuple[pl.DataFrame, Bundling]:
+    by_type: dict[object, list[pl.Series]] = {}
+    for column, dtype in zip(frame.get_columns(), frame.dtypes, strict=True):
+        alone = dtype.is_nested() or dtype.is_extension() or isinstance(dtype, pl.Null | pl.Enum | pl.Categorical)
+        by_type.setdefault(column.name if alone else (dtype,), []).append(column)
+    bundles, places = [], {}
+    for number, columns in enumerate(by_type.values()):
+        count, bundle = len(columns), columns[0]
+        if count > 1:
+            bundle = pl.concat(columns, rechunk=True).gather(_transposition(count, len(frame))).reshape((-1, count))
+        bundles.append(bundle.alias(str(number)))
+        places.update({column.name: (number, i if count > 1 else None) for i, column in enumerate(columns)})
+    return pl.DataFrame(bundles), PerColumn((name, *places[name]) for name in frame.columns)
+
+
+def _unbundled(bundles: pl.DataFrame, wanted: Sequence[tuple[str, int, int | None]]) -> pl.DataFrame:
+    places: dict[int, list[tuple[str, Any]]] = {}
+    for name, bundle, place in wanted:
+        places.setdefault(bundle, []).append((name, place))
+    columns, rows = {}, len(bundles)
+    for number, members in places.items():
+        bundle = bundles.to_series(number)
+        if members[0][1] is not None:
+            starts = np.arange(rows, dtype=np.uint32) * bundle.dtype.size  # type: ignore[attr-defined]
+            picks = np.array([place for _, place in members], np.uint32)[:, None] + starts
+            bundle = bundle.reshape((-1,)).gather(picks.ravel())
+        columns.update({name: bundle.slice(i * rows, rows) for i, (name, _) in enumerate(members)})
+    return pl.DataFrame([columns[name].alias(name) for name, *_ in wanted])
+
+
+def _transposition(count: int, size: int) -> np.ndarray:
+    """The order that turns `count` runs of `size` values into `size` runs of `count`."""
+    return np.arange(count * size, dtype=np.uint32).reshape(count, size).T.ravel()

@@ -10,6 +10,7 @@ Numbering, in the blocks' order:
 """
 
 from bisect import bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -35,6 +36,15 @@ class Span:
     count: int
     #: For each blank row that was skipped, the number of this piece's data rows above it.
     blanks: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
+    #: If the piece covers several files, the span of each.
+    parts: tuple["Span", ...] = ()
+
+    @staticmethod
+    def joined(spans: Sequence["Span"]) -> "Span":
+        """The span of a piece that is made of these, in this order."""
+        if len(spans) == 1:
+            return spans[0]
+        return Span(spans[0].origin, sum(span.count for span in spans), parts=tuple(spans))
 
     def shown(self, index: int) -> int:
         """A data row's index once the blank rows are counted too."""
@@ -53,6 +63,8 @@ class RowError(InputError):
 
 
 class Numbering:
+    """Turns a position among the data rows into the row number that its user would look for."""
+
     def __init__(self) -> None:
         #: The data rows so far, which is the position of the next block's first row.
         self.rows = 0
@@ -61,6 +73,10 @@ class Numbering:
         self._spans: list[tuple[Span, int]] = []
 
     def add(self, span: Span | RowError) -> None:
+        if isinstance(span, Span) and span.parts:
+            for part in span.parts:
+                self.add(part)
+            return
         if span.origin.above is not None:
             self._above = span.origin.above
         if isinstance(span, RowError):

@@ -1,131 +1,149 @@
-"""Delimited text as a Source. One reader finds where a file's rows end; tasks do the parsing."""
+"""Delimited text as a Source. One reader finds where a large file's rows end, and tasks do the parsing."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
+import secrets
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
-import numpy as np
-
-from blindalign.errors import InputError
-from blindalign.kernels.vectors import WIDTH
 from blindalign.options import ReadOptions
-from blindalign.tables.formats.csv import scanning as kernels
+from blindalign.storage import InputFile
+from blindalign.tables.formats.csv.blocks import parse, row_blocks
+from blindalign.tables.formats.csv.closing import without_closing_lines
+from blindalign.tables.formats.csv.dialects import Dialect
 from blindalign.tables.formats.csv.layout import Layout, find_layout
-from blindalign.tables.headers import check_same_columns
-from blindalign.tables.limits import ROW_BYTES
+from blindalign.tables.formats.csv.quoting import OpenedFile, backslash_dialect, check_for_doubt
+from blindalign.tables.formats.fetching import is_distant
+from blindalign.tables.formats.text import SizedPiece, batched
+from blindalign.tables.headers import check_same_columns, is_among, partition_names
 from blindalign.tables.rows.lines import TextRows
-from blindalign.tables.rows.numbering import Origin, RowError, Span
-from blindalign.tables.source import Source, labels, reading
-from blindalign.tables.streams import TOO_LONG, TextFile, last_line_end, valid_prefix, whole_rows
+from blindalign.tables.rows.numbering import Origin, RowError
+from blindalign.tables.rows.shared import PerColumn
+from blindalign.tables.source import Piece, Source, labels
+from blindalign.tables.streams import TextFile
 
-_QUOTING = 'Put the cell in quotes, and double each quote inside it: "5"" nail".'
+#: How many times its size a compressed file is taken to hold, when small files are shared out.
+_PACKING = 4
 
 
 class TextSource(Source):
-    def __init__(self, paths: Sequence[Path], read: ReadOptions, wanted: Sequence[str], root: object = None) -> None:
-        self._read, self._wanted = read, wanted
-        self._first = find_layout(TextFile(paths[0], read.encoding), read, wanted)
-        super().__init__(self._first.columns, paths)
+    def __init__(self, files: Sequence[InputFile], read: ReadOptions, wanted: Sequence[str]) -> None:
+        in_header = [name for name in wanted if not is_among(name, partition_names(files))]
+        if read.quoting == "backslash":
+            dialect = backslash_dialect(files, lambda file, dialect: find_layout(file, read, in_header, dialect))
+        else:
+            dialect = Dialect(read.quoting or "csv")
+        layout = find_layout(files[0], read, in_header, dialect)
+        added = partition_names(files, layout.columns)
+        super().__init__([*layout.columns, *added], files)
+        run = secrets.token_hex(8)
+        self.table = TextTable(read, in_header, layout, str(files[0]), PerColumn(self.names), added, run)
 
-    def pieces(self, block_bytes: int, remote: bool = False) -> Iterator["TextPiece"]:
-        for path, label in zip(self.paths, labels(self.paths), strict=True):
-            yield from self.pieces_of(path, label, block_bytes, remote)
-
-    def pieces_of(self, path: Path, label: str | None, block_bytes: int, remote: bool) -> Iterator["TextPiece"]:
-        file = TextFile(path, self._read.encoding)
-        layout = self._first if path == self.paths[0] else find_layout(file, self._read, self._wanted)
-        check_same_columns(layout.columns, self.columns, path, self.paths[0])
-        origin = Origin(label, layout.rows_above)
-        texts: Iterable[np.ndarray | Extent | Packed] = _blocks(file, layout, block_bytes, remote and file.plain)
-        if remote and not file.plain and self.stays_in_place(path, block_bytes):
-            texts = [Packed(path.absolute(), self._read.encoding, layout.bytes_above)]
-        for text in texts:
-            yield TextPiece(text, origin, ord(layout.separator), layout.spare, self.names, file.bad_bytes)
-            origin = Origin(label)
-
-    def stays_in_place(self, path: Path, block_bytes: int) -> bool:
-        """Whether the file's remote pieces only name it. A large one that must be unpacked has no such ranges."""
-        return TextFile(path, self._read.encoding).plain or path.stat().st_size <= block_bytes
-
-
-@dataclass(frozen=True)
-class Packed:
-    """A whole file that is compressed, or in another encoding."""
-
-    path: Path
-    encoding: str | None
-    skip: int
-
-    def read(self) -> bytes:
-        return b"".join(TextFile(self.path, self.encoding).chunks(1 << 20, self.skip))
-
-
-@dataclass(frozen=True)
-class Extent:
-    path: Path
-    start: int
-    size: int
-
-    def read(self) -> bytes:
-        with reading(self.path), self.path.open("rb") as file:
-            file.seek(self.start)
-            text = file.read(self.size)
-        if len(text) != self.size:
-            raise InputError(f"{self.path} changed while it was read, or differs between nodes. Run again.")
-        return text
+    def pieces(self, block_bytes: int, remote: bool = False) -> Iterator[Piece]:
+        files = zip(self.files, labels(self.files), strict=True)
+        pieces = (piece for file, label in files for piece in self.table.pieces(file, label, block_bytes, remote))
+        return batched(pieces, block_bytes, is_distant(self.files))
 
 
 @dataclass(frozen=True, repr=False)
-class TextPiece:
-    text: np.ndarray | Extent | Packed
-    origin: Origin
-    separator: int
-    spare: int
-    names: Sequence[str]
-    bad_bytes: str
+class TextTable:
+    """What is needed to read any of a table's files, here or on another machine."""
 
-    def load(self) -> TextRows:
-        body = self.text.data if isinstance(self.text, np.ndarray) else self.text.read()
-        size, width = len(body), len(self.names)
-        text = b"".join([body, b"\n" * (WIDTH + 1)])
-        # Room for the worst case. Pages that are never touched cost nothing.
-        lines = np.empty(3 * size + 2 + WIDTH, np.uint8)
-        offsets, blanks = np.empty(size // max(width, 2) + 2, np.int64), np.empty(size + 1, np.int32)
-        source = np.frombuffer(text, np.uint8)
-        fault, count, skipped, cells = kernels.canonical_lines(
-            source, size, valid_prefix(text), self.separator, width, self.spare, lines, offsets, blanks
-        )
-        if fault:
-            raise RowError(self.origin, count + skipped, self._problem(fault, cells, size))
-        lines.resize(offsets[count] + WIDTH, refcheck=False)
-        rows = TextRows(lines, offsets[: count + 1].copy(), self.names)
-        rows.span = Span(self.origin, count, blanks[:skipped].copy())
+    read: ReadOptions
+    wanted: Sequence[str]
+    #: The first file's layout and name.
+    layout: Layout
+    first: str
+    names: Sequence[str]
+    #: The last columns, which the names of folders give.
+    partitions: Sequence[str]
+    #: Differs each time that a table is opened.
+    run: str
+
+    def pieces(self, file: InputFile, label: str | None, block_bytes: int, remote: bool) -> Iterator[SizedPiece]:
+        """A file's pieces. With `remote` they only name ranges of it, unless it is large and must be unpacked."""
+        text = TextFile(file, self.read.encoding)
+        if text.plain and file.size <= block_bytes // 4:
+            yield _WholeFile(self, file, Origin(label, 0), file.size)
+        elif remote and file.size <= block_bytes * (2 if text.plain else 1):
+            yield _WholeFile(self, file, Origin(label, 0), file.size * (1 if text.plain else _PACKING))
+        else:
+            layout = self.layout_of(file)
+            origin, start = Origin(label, layout.rows_above), text.first_byte + layout.bytes_above
+            for body in row_blocks(text, layout, block_bytes):
+                held = None if remote and text.plain else body
+                yield _Block(self, file, layout, origin, start, len(body), held)
+                origin, start = Origin(label), start + len(body)
+
+    def needs_a_pass(self, file: InputFile, block_bytes: int) -> bool:
+        """Whether its remote pieces are ranges, which are found by reading it all."""
+        return file.size > 2 * block_bytes and TextFile(file, self.read.encoding).plain
+
+    def layout_of(self, file: InputFile) -> Layout:
+        if str(file) == self.first:
+            return self.layout
+        layout = find_layout(file, self.read, self.wanted, self.layout.dialect)
+        check_same_columns(layout.columns, self.layout.columns, file, self.first)
+        return layout
+
+    def rows(self, body: bytes | memoryview, file: InputFile, layout: Layout, origin: Origin) -> TextRows:
+        """Parse whole rows of one of the files."""
+        rows = parse(body, layout, self.names, origin)
+        if self.read.quoting is None:
+            check_for_doubt(body, rows, OpenedFile(file, layout, (self.run, str(file))))
+        if self.partitions:
+            span = rows.span
+            rows = rows.with_ending(b"".join(b"," + _cell(file.partitions[name]) for name in self.partitions) + b"\n")
+            rows.span = span
         return rows
 
-    def _problem(self, fault: int, cells: int, size: int) -> str:
-        return {
-            kernels.RAGGED: f"has {cells} cell(s), but the table has {len(self.names)} column(s).\n"
-            "Mend that row: a cell that holds the separator needs quotes. If the separator is wrong, give --separator.",
-            kernels.OPEN_QUOTE: TOO_LONG if size > ROW_BYTES else f"opens a quote that is never closed.\n{_QUOTING}",
-            kernels.TEXT_AFTER_QUOTE: f"has a broken quote: text follows the quote that closes a cell.\n{_QUOTING}",
-            kernels.TOO_LONG: TOO_LONG,
-            kernels.BAD_BYTES: self.bad_bytes,
-        }[fault]
+
+@dataclass(frozen=True, repr=False)
+class _Block:
+    """Whole rows of a file: a range of it, whose text is held unless the task is to read it."""
+
+    table: TextTable
+    file: InputFile
+    layout: Layout
+    origin: Origin
+    start: int
+    nbytes: int
+    text: memoryview | None
+
+    def load(self) -> TextRows:
+        body = self.file.read(self.start, self.nbytes) if self.text is None else self.text
+        return self.table.rows(body, self.file, self.layout, self.origin)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        text = None if self.text is None else bytes(self.text)
+        return _Block, (self.table, self.file, self.layout, self.origin, self.start, self.nbytes, text)
 
 
-def _blocks(file: TextFile, layout: Layout, block_bytes: int, as_extents: bool) -> Iterator[np.ndarray | Extent]:
-    start = file.first_byte + layout.bytes_above
-    if as_extents and (size := file.path.stat().st_size - start) <= 2 * block_bytes:
-        yield Extent(file.path.absolute(), start, size)
-        return
-    # Only the bytes before it can tell whether a line break lies inside quotes, so one reader passes over them.
-    cut = partial(_last_row_end, separator=ord(layout.separator))
-    for text in whole_rows(file.chunks(block_bytes, layout.bytes_above), cut):
-        yield Extent(file.path.absolute(), start, len(text)) if as_extents else np.frombuffer(text, np.uint8)
-        start += len(text)
+@dataclass(frozen=True, repr=False)
+class _WholeFile:
+    """A small file, which the task reads."""
+
+    table: TextTable
+    file: InputFile
+    origin: Origin
+    nbytes: int
+
+    def load(self) -> TextRows:
+        text = b"".join(TextFile(self.file, self.table.read.encoding).chunks(1 << 22))
+        usual = self.table.layout
+        # Finding a header takes longer than reading a small file, and parts nearly always begin alike.
+        alike = usual.above.endswith(b"\n") or (not usual.above and usual.width > 1)
+        if alike and text.startswith(usual.above):
+            with suppress(RowError):
+                return self._rows(text, usual)
+        return self._rows(text, self.table.layout_of(self.file))
+
+    def _rows(self, text: bytes, layout: Layout) -> TextRows:
+        body = without_closing_lines(text[layout.bytes_above :], layout.width)
+        return self.table.rows(body, self.file, layout, replace(self.origin, above=layout.rows_above))
 
 
-def _last_row_end(text: bytes, separator: int) -> int:
-    end = last_line_end(text)
-    return kernels.last_row_end(np.frombuffer(text, np.uint8), end, separator) if b'"' in text else end
+def _cell(value: str | None) -> bytes:
+    if value is None:
+        return b""
+    plain = value and not any(mark in value for mark in ',"\r\n')
+    return (value if plain else '"' + value.replace('"', '""') + '"').encode()

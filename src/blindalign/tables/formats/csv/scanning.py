@@ -1,4 +1,4 @@
-"""Kernels over delimited text. Arrays of bytes that are read forwards end in WIDTH bytes of padding.
+"""Kernels that check and cut delimited text. Arrays of bytes that are read forwards end in WIDTH bytes of padding.
 
 A *canonical line* is RFC 4180 with commas and a final LF. A cell that came in quotes keeps them.
 """
@@ -14,7 +14,7 @@ FINE, RAGGED, OPEN_QUOTE, TEXT_AFTER_QUOTE, TOO_LONG, BAD_BYTES = range(6)
 
 
 @step
-def _cell_start(text: np.ndarray, i: int, separator: int) -> int:
+def cell_start(text: np.ndarray, i: int, separator: int) -> int:
     """Where the cell starts if only spaces lie between there and text[i], and otherwise -1."""
     while i > 0 and text[i - 1] == SPACE and separator != SPACE:
         i -= 1
@@ -55,7 +55,7 @@ def canonical_lines(
                 continue
             if text[i] == LF or text[i] == CR:
                 break
-            opening = _cell_start(text, i, separator) if text[i] == QUOTE else -1
+            opening = cell_start(text, i, separator) if text[i] == QUOTE else -1
             if opening >= 0:
                 o -= i - opening
                 # A doubled quote reads as one quoted stretch straight after another.
@@ -135,7 +135,7 @@ def last_row_end(text: np.ndarray, limit: int, separator: int) -> int:
             after = i
             while i > 0 and text[i - 1] == QUOTE:
                 i -= 1
-            if (after - i) & 1 and _cell_start(text, i, separator) < 0:
+            if (after - i) & 1 and cell_start(text, i, separator) < 0:
                 outside = after
                 break
             quotes += after - i
@@ -147,74 +147,3 @@ def last_row_end(text: np.ndarray, limit: int, separator: int) -> int:
                 return k + 1
         limit = i
     return 0
-
-
-@kernel
-def column_cells(lines: np.ndarray, offsets: np.ndarray, column: int, cells: np.ndarray, ends: np.ndarray) -> None:
-    """cells[ends[r]:ends[r + 1]] = that column of canonical line r, without its quoting."""
-    o = 0
-    ends[0] = 0
-    for row in range(len(offsets) - 1):
-        i, left, inside = offsets[row], column, 0
-        while left:
-            # A running XOR of the quotes marks the bytes between them.
-            quoted = matches(lines, i, QUOTE) ^ inside
-            for level in range(5):
-                quoted ^= quoted << (1 << level)
-            commas = matches(lines, i, COMMA) & ~quoted
-            if count(commas) < left:
-                left -= count(commas)
-                inside = (quoted >> (WIDTH - 1)) & 1
-                i += WIDTH
-            else:
-                for _ in range(left - 1):
-                    commas &= commas - 1
-                i += first(commas) + 1
-                left = 0
-        if lines[i] == QUOTE:
-            i += 1
-            while lines[i] != QUOTE or lines[i + 1] == QUOTE:
-                cells[o] = lines[i]
-                i += 2 if lines[i] == QUOTE else 1
-                o += 1
-        else:
-            run = WIDTH
-            while run == WIDTH:
-                run = first(matches(lines, i, COMMA) | matches(lines, i, LF))
-                copy(cells, o, lines, i, 0, 0)
-                i += run
-                o += run
-        ends[row + 1] = o
-
-
-@kernel
-def gather(data: np.ndarray, starts: np.ndarray, offsets: np.ndarray, target: np.ndarray) -> None:
-    """target[offsets[r]:offsets[r + 1]] = as many bytes from data[starts[r]:]."""
-    for row in range(len(starts)):
-        i, o, end = starts[row], offsets[row], offsets[row + 1]
-        while o < end:
-            copy(target, o, data, i, 0, 0)
-            i += WIDTH
-            o += WIDTH
-
-
-@kernel
-def number_lines(lines: np.ndarray, offsets: np.ndarray, numbers: np.ndarray, target: np.ndarray) -> int:
-    """Write each line after its number, which is not negative, and a comma. Returns the bytes written."""
-    o = 0
-    for row in range(len(numbers)):
-        number, digits = numbers[row], 1
-        while number >= 10:
-            number //= 10
-            digits += 1
-        number = numbers[row]
-        for k in range(digits):
-            target[o + digits - 1 - k] = 48 + number % 10
-            number //= 10
-        target[o + digits] = COMMA
-        o += digits + 1
-        size = offsets[row + 1] - offsets[row]
-        for k in range(0, size, WIDTH):
-            copy(target, o + k, lines, offsets[row] + k, 0, 0)
-        o += size
-    return o

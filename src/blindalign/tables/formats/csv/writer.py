@@ -3,14 +3,11 @@
 import csv
 import io
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from blindalign.tables.rows import Rows
 from blindalign.tables.writers import TextWriter
-
-if TYPE_CHECKING:
-    import polars as pl
 
 
 class CsvWriter(TextWriter):
@@ -22,10 +19,13 @@ class CsvWriter(TextWriter):
         csv.writer(line, delimiter=self.separator).writerow(columns)
         return line.getvalue()[:-2].encode() + b"\n"
 
-    def lines(self, frame: "pl.DataFrame") -> np.ndarray:
-        from blindalign.tables.formats.frame_writers import as_text
+    def convert(self, rows: Rows, numbers: np.ndarray | None, name: str) -> np.ndarray:
+        if (lines := rows.verbatim(self.format.name, numbers, name)) is not None:
+            return lines
+        from blindalign.tables.formats.spelling import delimited
+        from blindalign.tables.rows.frames import with_numbers
 
-        return as_text(frame, self.format.name)
+        return delimited(with_numbers(rows.as_written(), name, numbers), self.separator)
 
 
 class TsvWriter(CsvWriter):

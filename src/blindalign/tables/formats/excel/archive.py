@@ -3,25 +3,45 @@
 import io
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from itertools import repeat
-from pathlib import Path
 from xml.etree import ElementTree
 
 from blindalign.errors import InputError
 from blindalign.tables.limits import WORKBOOK_BYTES, WORKBOOK_CELLS
 from blindalign.tables.streams import whole_rows
 
-#: The place of a cell that holds something, and of one whose formula has no stored result.
+#: The place of a cell that holds something.
 _FILLED = re.compile(rb' r="([A-Z]+)(\d+)"[^>/]*>')
-_UNCALCULATED = re.compile(rb' r="([A-Z]+\d+)"(?![^>]* t="str")[^>/]*><f[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>')
+#: A formula's cell: its attributes, the tag of its stored result if it has one, and that result.
+_FORMULA = re.compile(
+    rb"<(?:\w+:)?c\b([^>]*)>\s*<(?:\w+:)?f\b[^>]*(?:(?<=/)>|>[^<]*</[^>]*>)\s*(?:<(?:\w+:)?(v|is)\b[^>]*>([^<]*))?"
+)
+_PLACE = re.compile(rb""" r=["']([A-Z]+)(\d+)""")
+_TO_BE_CALCULATED = re.compile(rb"""(?:fullCalcOnLoad=["'](?:1|true)|calcCompleted=["'](?:0|false))""")
+#: What reading takes for each cell that is stored, and for each place in the rectangle around them.
+_BYTES_A_CELL, _BYTES_A_PLACE = 110, 56
+_SHARED_TEXTS = "xl/sharedstrings.xml"
 _SHARED = re.compile(rb' t="s"[^>]*>\s*<v>(\d+)<')
 _ERROR_TYPE = re.compile(rb' t="e"(?=[^<>]*>)')
 
 
-def check_unpacked_size(path: Path, archive: zipfile.ZipFile) -> None:
-    _check_bytes(sum(member.file_size for member in archive.infolist()), path)
+@dataclass
+class Survey:
+    """What a pass over a sheet's XML found."""
+
+    #: Whether it has error values, such as #N/A.
+    has_errors: bool = False
+    #: Where the first formula stands that was never calculated.
+    uncalculated: str | None = None
+    #: About the memory that reading it takes.
+    held_bytes: int = 0
+
+
+def check_unpacked_size(file: object, archive: zipfile.ZipFile) -> None:
+    _check_bytes(sum(member.file_size for member in archive.infolist()), file)
 
 
 def sheet_parts(archive: zipfile.ZipFile) -> dict[str, tuple[str, bool]]:
@@ -41,11 +61,12 @@ def sheet_parts(archive: zipfile.ZipFile) -> dict[str, tuple[str, bool]]:
     }
 
 
-def survey_sheet(archive: zipfile.ZipFile, member: str, label: str) -> tuple[bool, str | None]:
-    """Whether the sheet has error values, and the first cell whose formula was never calculated."""
-    height = width = text_bytes = 0
+def survey_sheet(archive: zipfile.ZipFile, member: str, label: str, require: Callable[[int], None]) -> Survey:
+    """Refuses a sheet past the limits. `require` is given early estimates of its memory, to refuse quickly."""
+    height = width = text_bytes = cells = passed = 0
     long_texts = _long_shared_texts(archive)
-    has_errors, uncalculated = False, None
+    shared = sum(info.file_size for info in archive.infolist() if info.filename.lower() == _SHARED_TEXTS)
+    survey, formulas = Survey(), _Formulas(bool(_TO_BE_CALCULATED.search(archive.read("xl/workbook.xml"))))
     for text in _stretches(archive, member):
         if places := _FILLED.findall(text):
             letters, numbers = map(set, zip(*places, strict=True))
@@ -53,15 +74,56 @@ def survey_sheet(archive: zipfile.ZipFile, member: str, label: str) -> tuple[boo
         if height * width > WORKBOOK_CELLS:
             raise InputError(
                 f"{label} spans more than {WORKBOOK_CELLS:,} cells, which is the limit: it reaches row {height} and "
-                f"column {width}.\nDelete stray cells far from the table, or save the sheet as CSV."
+                f"column {width}.",
+                "Delete stray cells far from the table, or save the sheet as CSV.",
             )
         if long_texts:
             text_bytes += sum(map(long_texts.get, _SHARED.findall(text), repeat(0)))
             _check_bytes(text_bytes, label)
-        has_errors = has_errors or bool(_ERROR_TYPE.search(text))
-        if not uncalculated and b"<f" in text and (found := _UNCALCULATED.search(text)):
-            uncalculated = found[1].decode()
-    return has_errors, uncalculated
+        survey.has_errors = survey.has_errors or bool(_ERROR_TYPE.search(text))
+        formulas.observe(text)
+        # Whatever the XML has beyond its usual markup is text.
+        cells, passed = cells + text.count(b"c>"), passed + len(text)
+        stored = _BYTES_A_CELL * cells + 3 * max(0, passed - 80 * cells) * bool(b"is>" in text or not shared)
+        scale = archive.getinfo(member).file_size / max(passed, 1)
+        area = max(height * width, cells * scale)
+        survey.held_bytes = int(stored * scale + _BYTES_A_PLACE * area) + shared + 3 * text_bytes
+        if not long_texts:
+            require(survey.held_bytes)
+    require(survey.held_bytes)
+    survey.uncalculated = formulas.first_uncalculated()
+    return survey
+
+
+class _Formulas:
+    """Finds formulas without a result. A library that cannot calculate stores none, or stores 0 and asks for a pass."""
+
+    def __init__(self, asks_for_a_pass: bool) -> None:
+        self._asks_for_a_pass = asks_for_a_pass
+        self._without: str | None = None
+        #: By column: the first cell with a stand-in for a result, or None once it has shown a real one.
+        self._stand_ins: dict[bytes, str | None] = {}
+
+    def observe(self, text: bytes) -> None:
+        if self._without or not (b"<f" in text or b":f" in text):
+            return
+        for attributes, tag, result in _FORMULA.findall(text):
+            missing = not tag or (tag == b"v" and not result.strip() and b"str" not in attributes)
+            if missing or self._asks_for_a_pass:
+                place = _PLACE.search(attributes)
+                column, cell = (
+                    (place[1], f"cell {(place[1] + place[2]).decode()}") if place else (b"", "one of its cells")
+                )
+                if missing:
+                    self._without = cell
+                    return
+                if tag == b"v" and result.strip() in (b"", b"0", b"0.0"):
+                    self._stand_ins.setdefault(column, cell)
+                else:
+                    self._stand_ins[column] = None
+
+    def first_uncalculated(self) -> str | None:
+        return self._without or next(filter(None, self._stand_ins.values()), None)
 
 
 def with_errors_as_text(archive: zipfile.ZipFile, member: str) -> io.BytesIO:
@@ -79,12 +141,14 @@ def with_errors_as_text(archive: zipfile.ZipFile, member: str) -> io.BytesIO:
 
 def _check_bytes(size: int, what: object) -> None:
     if size > WORKBOOK_BYTES:
-        raise InputError(f"{what} unpacks to more than {WORKBOOK_BYTES // 10**9} GB, the limit. Save the sheet as CSV.")
+        raise InputError(
+            f"{what} unpacks to more than {WORKBOOK_BYTES // 10**9} GB, the limit.", "Save the sheet as CSV."
+        )
 
 
 def _long_shared_texts(archive: zipfile.ZipFile) -> dict[bytes, int]:
     """Sizes by index. A shared text is stored once, but the reader copies it into every cell that names it."""
-    members = [name for name in archive.namelist() if name.lower() == "xl/sharedstrings.xml"]
+    members = [name for name in archive.namelist() if name.lower() == _SHARED_TEXTS]
     texts = (
         text
         for name in members

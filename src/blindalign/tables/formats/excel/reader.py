@@ -1,30 +1,40 @@
 """Excel workbooks as a Source. A sheet is read whole, and each cell keeps its own type until its column is known."""
 
+import io
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import compress
-from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
 import polars as pl
 
-from blindalign.errors import InputError
+from blindalign.errors import InputError, spell
 from blindalign.options import ReadOptions
+from blindalign.storage import InputFile
 from blindalign.tables import headers
-from blindalign.tables.formats.excel import archive as excel_parts
-from blindalign.tables.limits import HEAD_ROWS, extra
-from blindalign.tables.rows.frames import FrameRows, LoadedPiece, rows_in
+from blindalign.tables.formats.excel.archive import check_unpacked_size, sheet_parts, survey_sheet, with_errors_as_text
+from blindalign.tables.limits import HEAD_ROWS, extra, require_memory
+from blindalign.tables.rows.frames import FrameRows, LoadedPiece, blocks_of
 from blindalign.tables.rows.numbering import Origin, Span
 from blindalign.tables.rows.values import Kinds, as_text, typed_series
-from blindalign.tables.source import Source, labels, reading
+from blindalign.tables.source import Source, labels
 
 #: A spreadsheet keeps 15 digits of a number.
 _EXACT_BELOW = 1e15
-_DAMAGED = (zipfile.BadZipFile, zlib.error, ElementTree.ParseError, EOFError, KeyError, RuntimeError, ValueError)
+_DAMAGED = (
+    zipfile.BadZipFile,
+    zlib.error,
+    ElementTree.ParseError,
+    EOFError,
+    KeyError,
+    OSError,
+    RuntimeError,
+    ValueError,
+)
 
 
 @dataclass(repr=False)
@@ -35,6 +45,7 @@ class _Sheet:
     rows: list[list[Any]]
     head: list[list[str]]
     uncalculated: str | None
+    held_bytes: int
 
 
 @dataclass(repr=False)
@@ -47,12 +58,29 @@ class _Body:
     places: np.ndarray
 
 
+class _SheetRows(FrameRows):
+    def as_written(self) -> pl.DataFrame:
+        """A sheet has one type of number, and shows 3 beside 0.5 without a point."""
+        columns = (it.cast(pl.String).str.strip_suffix(".0") if it.dtype == pl.Float64 else it for it in self.frame())
+        return pl.DataFrame(list(columns))
+
+
 class WorkbookSource(Source):
-    def __init__(self, paths: Sequence[Path], read: ReadOptions, wanted: Sequence[str], root: object = None) -> None:
-        bodies = [_body(_chosen_sheet(path, read, wanted), read, wanted) for path in paths]
-        for path, body in zip(paths, bodies, strict=True):
-            headers.check_same_columns(body.header, bodies[0].header, path, paths[0])
-        super().__init__(bodies[0].header, paths)
+    def __init__(self, files: Sequence[InputFile], read: ReadOptions, wanted: Sequence[str]) -> None:
+        in_header = [name for name in wanted if not headers.is_among(name, headers.partition_names(files))]
+        bodies, held = [], 0
+        for file in files:
+            sheet = _chosen_sheet(file, read, in_header, held)
+            bodies.append(_body(sheet, read, in_header))
+            held += sheet.held_bytes
+            del sheet
+        for file, body in zip(files, bodies, strict=True):
+            headers.check_same_columns(body.header, bodies[0].header, file, files[0])
+        added = headers.partition_names(files, bodies[0].header)
+        for file, body in zip(files, bodies, strict=True):
+            body.columns += [[file.partitions[name]] * len(body.places) for name in added]
+        super().__init__([*bodies[0].header, *added], files)
+        self.held_bytes = held
         keys = set(map(self.find, wanted))
         self._places = [body.places for body in bodies]
         self._frame = pl.DataFrame(
@@ -63,71 +91,81 @@ class WorkbookSource(Source):
         )
 
     def pieces(self, block_bytes: int, remote: bool = False) -> Iterator[LoadedPiece]:
-        step, first = rows_in(block_bytes, self._frame), 0
-        for label, places in zip(labels(self.paths), self._places, strict=True):
-            for start in range(0, max(len(places), 1), step):
-                some = places[start : start + step]
-                rows = FrameRows(self._frame.slice(first + start, len(some)))
+        first = 0
+        for label, places in zip(labels(self.files), self._places, strict=True):
+            for block in blocks_of(self._frame.slice(first, len(places)), block_bytes):
+                some, places = places[: len(block)], places[len(block) :]
+                rows = _SheetRows(block)
                 blanks = np.repeat(np.arange(1, len(some)), np.diff(some) - 1)
                 rows.span = Span(Origin(label, int(some[0]) if len(some) else 0), len(some), blanks)
+                first += len(block)
                 yield LoadedPiece(rows)
-            first += len(places)
 
 
-def _chosen_sheet(path: Path, read: ReadOptions, wanted: Sequence[str]) -> _Sheet:
-    """The sheet that was named, or else the only visible one that could be meant."""
+def _chosen_sheet(file: InputFile, read: ReadOptions, wanted: Sequence[str], held: int) -> _Sheet:
+    """The sheet that was named, or else the only visible one that could be meant. Other files hold `held` bytes."""
     names = () if read.no_header else wanted
     candidates: list[_Sheet] = []
     failure = None
-    for sheet in _filled_sheets(path, read.sheet):
+    for sheet in _filled_sheets(file, read, held):
         if not names or headers.rows_naming(sheet.head, names):
             candidates.append(sheet)
         elif not failure or len(sheet.rows) > failure[0]:
             failure = len(sheet.rows), headers.no_header_found(sheet.head, names, sheet.label)
         if len(candidates) > 1:
             first, second = (candidate.name for candidate in candidates)
-            raise InputError(f"In {path}, both {first!r} and {second!r} could be the table. Say which with --sheet.")
+            raise InputError(
+                f"In {file}, both {first!r} and {second!r} could be the table.", f"Say which with {spell('sheet')}."
+            )
     if not candidates:
-        empty = f"{path} is empty in its first {HEAD_ROWS} rows. Give a table with a header row, or another --sheet."
-        raise failure[1] if failure else InputError(empty)
+        cure = f"Give a table with a header row, or name another sheet with {spell('sheet')}."
+        raise failure[1] if failure else InputError(f"{file} is empty in its first {HEAD_ROWS} rows.", cure)
     if cell := candidates[0].uncalculated:
         raise InputError(
-            f"{candidates[0].label} has formulas without a stored result, first in cell {cell}.\n"
-            "Open the workbook in a spreadsheet program and save it again."
+            f"{candidates[0].label} has formulas that were never calculated, first in {cell}.",
+            "Open the workbook in a spreadsheet program, have it recalculate all cells, and save it again.",
         )
     return candidates[0]
 
 
-def _filled_sheets(path: Path, stated: str | None) -> Iterator[_Sheet]:
+def _filled_sheets(file: InputFile, read: ReadOptions, held: int) -> Iterator[_Sheet]:
     calamine = extra("python_calamine", "excel")
+
+    def require(more: int) -> None:
+        require_memory(held + file.size + more, read.memory, str(file), "save the sheet as CSV")
+
     try:
-        with reading(path), zipfile.ZipFile(path) as archive:
-            excel_parts.check_unpacked_size(path, archive)
-            parts = excel_parts.sheet_parts(archive)
+        with file.open() as stream, zipfile.ZipFile(stream) as archive:
+            check_unpacked_size(file, archive)
+            parts = sheet_parts(archive)
             visible = [name for name in parts if parts[name][1]]
-            for name in visible if stated is None else [_named(path, list(parts), stated)]:
-                label, member = f"Sheet {name!r} of {path}", parts[name][0]
-                has_errors, uncalculated = excel_parts.survey_sheet(archive, member, label)
-                with excel_parts.with_errors_as_text(archive, member) if has_errors else path.open("rb") as file:
-                    book = calamine.CalamineWorkbook.from_filelike(file)
+            for name in visible if read.sheet is None else [_named(file, list(parts), read.sheet)]:
+                label, member = f"Sheet {name!r} of {file}", parts[name][0]
+                survey = survey_sheet(archive, member, label, require)
+                with with_errors_as_text(archive, member) if survey.has_errors else io.BytesIO(file.read()) as copy:
+                    book = calamine.CalamineWorkbook.from_filelike(copy)
                 rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+                book.close()
                 head = [list(map(as_text, row)) for row in rows[:HEAD_ROWS]]
                 if not all(map(headers.is_blank, head)):
-                    yield _Sheet(name, label, rows, head, uncalculated)
+                    yield _Sheet(name, label, rows, head, survey.uncalculated, survey.held_bytes)
+                    held += survey.held_bytes
         return
     except (*_DAMAGED, calamine.CalamineError):
         # The library's message may quote a cell, so it is not even kept as the context.
         pass
-    raise InputError(f"{path} is truncated, damaged or not an .xlsx workbook. Unpack it, or save it again as .xlsx.")
+    raise InputError(f"{file} is truncated, damaged or not an .xlsx workbook.", "Unpack it, or save it again as .xlsx.")
 
 
-def _named(path: Path, names: list[str], stated: str) -> str:
+def _named(file: InputFile, names: list[str], stated: str) -> str:
     """A sheet by its name, whatever the letter case, or by its number from 1."""
     by_number = {str(number): name for number, name in enumerate(names, 1)}
     known = by_number | {headers.fold(name): name for name in names} | {name: name for name in names}
     if name := known.get(stated) or known.get(headers.fold(stated)):
         return name
-    raise InputError(f"{path} has no sheet {stated!r}. Give --sheet one of: {', '.join(map(repr, names))}.")
+    raise InputError(
+        f"{file} has no sheet {stated!r}.", f"Give {spell('sheet')} one of: {', '.join(map(repr, names))}."
+    )
 
 
 def _body(sheet: _Sheet, read: ReadOptions, wanted: Sequence[str]) -> _Body:

@@ -1,25 +1,34 @@
-"""Writes a workbook of one sheet as a stream, since the usual libraries hold it in memory or in named temporary files.
+"""Writes a workbook of one sheet as a stream.
+
+XlsxWriter and openpyxl are not used: they hold the sheet in memory (MEASURE), or else keep its cells in a named
+temporary file, which a killed run leaves behind.
 
 Text is stored as text, so none becomes a formula. So is any value that a spreadsheet's numbers would change.
 """
 
+import re
 import zipfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
+from functools import partial
 from itertools import chain
+from typing import Any
 
+import numpy as np
 import polars as pl
 
 from blindalign.errors import InputError
-from blindalign.storage import PendingFile, writing
-from blindalign.tables.formats.frame_writers import UNSPELLABLE, flattened
+from blindalign.storage import OutputFile
+from blindalign.tables.formats.spelling import UNSPELLABLE, flattened
 from blindalign.tables.limits import WORKBOOK_BYTES
 from blindalign.tables.rows.frames import or_refuse
 from blindalign.tables.writers import Writer
 
 MOST_ROWS, MOST_COLUMNS, MOST_CHARACTERS = 1_048_576, 16_384, 32_767
 _CURE = "Write .csv or .parquet instead."
-_CELLS_AT_ONCE = 250_000
+_CELLS_AT_ONCE = 100_000
+#: Stands for the XML of a cell that no workbook can hold.
+_TOO_LONG = "too long"
 _DAY_MS = 86_400_000
 #: Spreadsheets count days from the first, and are wrong before the second.
 _EPOCH, _EARLIEST, _LATEST = datetime(1899, 12, 30), datetime(1900, 3, 1), datetime(9999, 12, 31, 23, 59, 59)
@@ -27,8 +36,10 @@ _EPOCH, _EARLIEST, _LATEST = datetime(1899, 12, 30), datetime(1900, 3, 1), datet
 _STYLES = {pl.Date: "yyyy-mm-dd", pl.Datetime: "yyyy-mm-dd hh:mm:ss", pl.Time: "hh:mm:ss", pl.Duration: "[h]:mm:ss"}
 _ESCAPES = {
     **{chr(code): f"_x{code:04X}_" for code in (*range(9), *range(11, 32), 0xFFFE, 0xFFFF)},
-    **{"&": "&amp;", "<": "&lt;", ">": "&gt;", "\r": "&#13;", "_x": "_x005F_x"},
+    **{"&": "&amp;", "<": "&lt;", ">": "&gt;", "\r": "&#13;"},
 }
+#: Text that a reader would take for an escape, also where the underscore that ends it is that of a real one.
+_LIKE_AN_ESCAPE = "x[0-9A-Fa-f]{4}[_\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]"
 
 _SCHEMAS = "http://schemas.openxmlformats.org"
 _MAIN = f'xmlns="{_SCHEMAS}/spreadsheetml/2006/main"'
@@ -39,58 +50,63 @@ _DECLARATION = '<?xml version="1.0" encoding="UTF-8" standalone="yes"?>\n'
 
 class WorkbookWriter(Writer):
     def check_size(self, rows: int, columns: int) -> None:
-        check_size(rows, columns)
+        if rows >= MOST_ROWS:
+            raise InputError(f"A workbook holds {MOST_ROWS - 1:,} rows under its header, not {rows:,}.", _CURE)
+        if columns > MOST_COLUMNS:
+            raise InputError(f"A workbook holds {MOST_COLUMNS:,} columns, not {columns:,}.", _CURE)
 
-    def write(self, file: PendingFile, columns: Sequence[str], chunks: Iterable[pl.DataFrame]) -> None:
-        write_workbook(file, columns, chunks)
-        file.sync()
-
-
-def check_size(rows: int, columns: int) -> None:
-    if rows >= MOST_ROWS:
-        raise InputError(f"A workbook holds {MOST_ROWS - 1:,} rows under its header, not {rows:,}. {_CURE}")
-    if columns > MOST_COLUMNS:
-        raise InputError(f"A workbook holds {MOST_COLUMNS:,} columns, not {columns:,}. {_CURE}")
-
-
-def write_workbook(file: PendingFile, columns: Sequence[str], frames: Iterable[pl.DataFrame]) -> None:
-    header = pl.DataFrame({str(index): [name] for index, name in enumerate(columns)})
-    with writing(file.path), zipfile.ZipFile(file.file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        for name, text in _fixed_parts().items():
-            with archive.open(name, "w") as part:
-                part.write((_DECLARATION + text).encode())
-        with archive.open("xl/worksheets/sheet1.xml", "w") as sheet:
-            sheet.write(f"{_DECLARATION}<worksheet {_MAIN}><sheetData>".encode())
-            rows = size = 0
-            step = _CELLS_AT_ONCE // len(columns)
-            for frame in chain([header], (part for whole in frames for part in whole.iter_slices(step))):
-                xml = _rows(frame, rows + 1)
-                rows, size = rows + len(frame), size + len(xml)
-                if size > WORKBOOK_BYTES:
-                    raise InputError(f"The result is too large for a workbook. {_CURE}")
-                sheet.write(xml)
-            sheet.write(b"</sheetData></worksheet>")
+    def assemble(self, file: OutputFile, columns: Sequence[str], parts: Iterator[pl.DataFrame]) -> None:
+        header = pl.DataFrame({str(index): [name] for index, name in enumerate(columns)})
+        starts = pl.Series([f'<c r="{_letters(index)}' for index in range(len(columns))])
+        stream: Any = file
+        with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            for name, text in _fixed_parts().items():
+                with archive.open(name, "w") as part:
+                    part.write((_DECLARATION + text).encode())
+            with archive.open("xl/worksheets/sheet1.xml", "w") as sheet:
+                sheet.write(f"{_DECLARATION}<worksheet {_MAIN}><sheetData>".encode())
+                rows = size = 0
+                step = _CELLS_AT_ONCE // len(columns)
+                for frame in chain([header], (part for whole in parts for part in whole.iter_slices(step))):
+                    xml = or_refuse(partial(_rows, frame, starts, rows + 1), *UNSPELLABLE)
+                    rows, size = rows + len(frame), size + len(xml)
+                    if size > WORKBOOK_BYTES:
+                        raise InputError("The result is too large for a workbook.", _CURE)
+                    sheet.write(xml)
+                sheet.write(b"</sheetData></worksheet>")
 
 
-def _rows(frame: pl.DataFrame, first: int) -> bytes:
-    numbers = pl.int_range(first, first + len(frame), eager=True).cast(pl.String)
-    parts = ['<row r="' + numbers + '">']
-    for index, column in enumerate(frame):
-        start = f'<c r="{_letters(index)}' + numbers
-        parts.append((start + _cells(column, first)).fill_null("").alias(str(index)))
-    lines = pl.DataFrame(parts).select(pl.concat_str(pl.all(), pl.lit("</row>"))).to_series()
-    return lines.str.join().cast(pl.Binary).item()
+def _rows(frame: pl.DataFrame, starts: pl.Series, first: int) -> bytes:
+    """The XML of rows from number `first` on. Columns of one type are spelled together, however many there are."""
+    by_type: dict[pl.DataType, list[int]] = {}
+    for index, dtype in enumerate(frame.dtypes):
+        by_type.setdefault(dtype, []).append(index)
+    count, columns = len(frame), frame.get_columns()
+    cells = pl.concat([_cells(pl.concat([columns[i] for i in group], rechunk=True)) for group in by_type.values()])
+    row, column = np.divmod(np.arange(count * frame.width), frame.width)
+    cells = cells.gather(np.argsort(np.concatenate(list(by_type.values())))[column] * count + row)
+    if (too_long := cells == _TOO_LONG).any():
+        raise InputError(
+            f"Row {first + row[too_long.arg_true()[0]]} of the result has a cell of more than {MOST_CHARACTERS:,} "
+            "characters, which a workbook cannot hold.",
+            _CURE,
+        )
+    numbers = pl.int_range(first, first + count, eager=True).cast(pl.String)
+    whole = (starts.gather(column) + numbers.gather(row) + cells).fill_null("")
+    lines = '<row r="' + numbers + '">' + whole.reshape((count, frame.width)).arr.join("") + "</row>"
+    xml: bytes = lines.str.join().cast(pl.Binary).item()
+    return xml
 
 
-def _cells(column: pl.Series, first: int) -> pl.Series:
+def _cells(column: pl.Series) -> pl.Series:
     """Each cell's XML from the end of its place on."""
     if column.dtype == pl.Boolean:
         return '" t="b"><v>' + column.cast(pl.Int8).cast(pl.String) + "</v></c>"
     if (numbers := _numbers(column)) is None:
-        return _texts(column, first)
+        return _texts(column)
     style = [None, *_STYLES].index(column.dtype.base_type()) if column.dtype.is_temporal() else 0
     cells = (f'" s="{style}"><v>' if style else '"><v>') + numbers.cast(pl.String) + "</v></c>"
-    return cells if cells.null_count() == column.null_count() else cells.fill_null(_texts(column, first))
+    return cells if cells.null_count() == column.null_count() else cells.fill_null(_texts(column))
 
 
 def _numbers(column: pl.Series) -> pl.Series | None:
@@ -113,17 +129,19 @@ def _numbers(column: pl.Series) -> pl.Series | None:
     return (rounded.to_physical() / _DAY_MS).set(~fits, None)
 
 
-def _texts(column: pl.Series, first: int) -> pl.Series:
-    text = or_refuse(lambda: flattened(column).cast(pl.String), UNSPELLABLE)
-    if (text.str.len_bytes() > MOST_CHARACTERS).any():
-        too_long = text.str.len_chars() + text.str.count_matches("[\U00010000-\U0010ffff]") > MOST_CHARACTERS
-        if too_long.any():
-            raise InputError(
-                f"Row {first + too_long.arg_true()[0]} of the result has a cell of more than {MOST_CHARACTERS:,} "
-                f"characters, which a workbook cannot hold. {_CURE}"
-            )
-    escaped = text.str.replace_many(list(_ESCAPES), list(_ESCAPES.values()))
-    return '" t="inlineStr"><is><t xml:space="preserve">' + escaped + "</t></is></c>"
+def _texts(column: pl.Series) -> pl.Series:
+    text = flattened(column).cast(pl.String)
+    escaped = text
+    if len(places := text.str.contains(f"_{_LIKE_AN_ESCAPE}").arg_true()):
+        # Polars cannot look ahead, and such texts are rare.
+        guarded = [re.sub(f"_(?={_LIKE_AN_ESCAPE})", "_x005F_", cell) for cell in text.gather(places)]
+        escaped = text.clone().scatter(places, guarded)
+    escaped = escaped.str.replace_many(list(_ESCAPES), list(_ESCAPES.values()))
+    cells = '" t="inlineStr"><is><t xml:space="preserve">' + escaped + "</t></is></c>"
+    if not (text.str.len_bytes() > MOST_CHARACTERS).any():
+        return cells
+    too_long = text.str.len_chars() + text.str.count_matches("[\U00010000-\U0010ffff]") > MOST_CHARACTERS
+    return cells.set(too_long.fill_null(False), _TOO_LONG)
 
 
 def _letters(index: int) -> str:

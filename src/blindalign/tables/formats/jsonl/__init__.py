@@ -1,0 +1,1 @@
+"""JSON Lines: one object on each line."""
