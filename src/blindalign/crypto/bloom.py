@@ -24,6 +24,8 @@ DRAWS_PER_BLOCK = 4  # so one block serves four slices.
 
 @dataclass(frozen=True)
 class Shape:
+    """A filter's length, and its number of hash functions, each of which has one slice."""
+
     bits: int
     hashes: int
 

@@ -123,8 +123,8 @@ def _find(
     `listed` is in order of its high parts, word 1 >> shift, and ends with _PROBES spare entries.
     """
     count, by = np.uint64(len(places) - 1), np.uint64(shift)
-    for j in range(count):
-        starts[(listed[j, 1] >> by) + np.uint64(1)] += 1
+    for entry in range(count):
+        starts[(listed[entry, 1] >> by) + np.uint64(1)] += 1
     for high in range(1, len(starts)):
         starts[high] += starts[high - 1]
     for i in range(len(values)):
@@ -133,7 +133,7 @@ def _find(
         for probe in range(_PROBES - 1, -1, -1):
             j = start + np.uint64(probe)
             at ^= (at ^ j) * np.uint64((listed[j, 0] ^ first | listed[j, 1] ^ second) == 0)
-        for j in range(start + np.uint64(_PROBES), stop):
-            if listed[j, 0] == first and listed[j, 1] == second:
-                at = j
+        for later in range(start + np.uint64(_PROBES), stop):
+            if listed[later, 0] == first and listed[later, 1] == second:
+                at = np.uint64(later)
         found[i], places[min(at, count)] = at < count, True

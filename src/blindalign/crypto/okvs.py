@@ -97,7 +97,7 @@ def _sort_by_start(
 
 
 @step
-def _tabulate(table: np.ndarray, sums: np.ndarray, group: int, base: int) -> None:
+def _tabulate(table: np.ndarray, sums: np.ndarray, group: int | np.int64, base: int | np.int64) -> None:
     """sums[group - base, s] = XOR of the words 4 * group + b for which s has bit b."""
     a, b = load2(table, 8 * group), load2(table, 8 * group + 2)
     c, d = load2(table, 8 * group + 4), load2(table, 8 * group + 6)
@@ -182,7 +182,7 @@ def _decode(
     values: np.ndarray,
 ) -> None:
     """values[index] = XOR of the words that the row selects, for each (start, index) in `places`."""
-    ready = base = 0
+    ready = base = np.int64(0)
     for i in range(len(places)):
         group, offset = np.int64(places[i, 0]) >> 2, _U(places[i, 0]) & _U(3)
         if group + _REACH >= base + _WINDOW:

@@ -62,6 +62,8 @@ load2, load8 = _loader(2), _loader(8)
 
 @intrinsic
 def store(_: Any, array: Any, index: Any, value: Any) -> Any:
+    """Write the words of `value` to the array, from `index` on."""
+
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         builder.store(args[2], _pointer(context, builder, signature, args, value.count), align=8)
 
@@ -90,6 +92,8 @@ def _define(words_type: type, symbol: Any, instruction: str) -> None:
 
 @intrinsic
 def trailing_zeros(_: Any, word: Any) -> Any:
+    """The position of a word's lowest set bit, or 64 for zero."""
+
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.cttz(args[0], ir.IntType(1)(0))
 

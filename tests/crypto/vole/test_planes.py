@@ -30,7 +30,7 @@ def expand_slowly(bucket, given):
 def test_plane_j_holds_bit_j_of_every_word_and_the_words_come_back():
     words = read_only(random_words(1024, 2))
     laid_out = planes.from_words(words)
-    # Within a line, word i of 512 is bit i // 8 of lane i % 8.
+    # Within a line, word i of 512 is bit i // 8 of word i % 8.
     in_order = bits(by_plane(laid_out)).reshape(128, -1, 8, 64).transpose(0, 1, 3, 2).reshape(128, -1)
     assert np.array_equal(in_order, bits(words).T)
     assert np.array_equal(planes.to_words(laid_out), words)

@@ -17,10 +17,12 @@ POINT_BYTES = 32
 
 
 def offer(seed: bytes) -> bytes:
+    """The sender's point A, for all transfers. `seed` is secret, and serves one set of transfers."""
     return sodium.crypto_scalarmult_ed25519_base_noclamp(_scalars(seed, 1)[0])
 
 
 def choose(seed: bytes, offered: bytes, choices: np.ndarray) -> bytes:
+    """The receiver's point B for each choice of 0 or 1, end to end."""
     if not sodium.crypto_core_ed25519_is_valid_point(offered):
         raise _invalid()
     points = map(sodium.crypto_scalarmult_ed25519_base_noclamp, _scalars(seed, len(choices)))
@@ -30,14 +32,14 @@ def choose(seed: bytes, offered: bytes, choices: np.ndarray) -> bytes:
 
 
 def receiver_keys(seed: bytes, context: bytes, offered: bytes, chosen: bytes) -> np.ndarray:
-    """(transfers, 2) words."""
+    """The key that the receiver chose in each transfer, as (transfers, 2) words."""
     points = _points(chosen)
     shared = [_multiply(scalar, offered) for scalar in _scalars(seed, len(points))]
     return _keys(context, offered, points, shared)
 
 
 def sender_keys(seed: bytes, context: bytes, chosen: bytes) -> np.ndarray:
-    """(transfers, 2 choices, 2) words."""
+    """Both keys of each transfer, as (transfers, 2 choices, 2) words."""
     scalar, offered, points = _scalars(seed, 1)[0], offer(seed), _points(chosen)
     square = _multiply(scalar, offered)
     first = [_multiply(scalar, point) for point in points]

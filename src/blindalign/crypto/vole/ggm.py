@@ -25,7 +25,7 @@ def choices(delta: np.ndarray) -> np.ndarray:
 
 
 def grow(seed: bytes, context: bytes, transfer_keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The (columns, leaves, 2) seeds, and the message for the holder."""
+    """The asker's (columns, leaves, 2) seeds, and the message for the holder."""
     nodes = aes.stream(seed, 2 * COLUMNS).reshape(COLUMNS, 1, 2)
     sums = transfer_keys.reshape(COLUMNS, DEPTH, 2, 2).copy()
     for level in range(DEPTH):
@@ -36,7 +36,7 @@ def grow(seed: bytes, context: bytes, transfer_keys: np.ndarray) -> tuple[np.nda
 
 
 def puncture(context: bytes, delta: np.ndarray, transfer_keys: np.ndarray, message: np.ndarray) -> np.ndarray:
-    """The seeds, with leaf x of column j at x XOR delta[j]. That puts the unknown leaf first; it holds junk."""
+    """The holder's seeds, with leaf x of column j at x XOR delta[j]. So the unknown leaf is first, and holds junk."""
     sums, tag_sums, tags_hash = np.split(message, [COLUMNS * DEPTH * 4, MESSAGE_WORDS - 4])
     sums, keys = sums.reshape(COLUMNS, DEPTH, 2, 2), transfer_keys.reshape(COLUMNS, DEPTH, 2)
     column, nodes = np.arange(COLUMNS), np.zeros((COLUMNS, 1, 2), np.uint64)

@@ -28,6 +28,7 @@ def bch_generator() -> np.ndarray:
 
 @functools.cache
 def bch_tables() -> np.ndarray:
+    """The code as tables for `apply`, which then gives each word's codeword."""
     return byte_tables(bch_generator())
 
 
@@ -38,7 +39,7 @@ def byte_tables(matrix: np.ndarray) -> np.ndarray:
 
 
 def apply(tables: np.ndarray, words: np.ndarray) -> np.ndarray:
-    """(n, 2) images of n words."""
+    """The (n, 2) images of n words under the map that `byte_tables` gave."""
     images = np.empty((len(words), 2), np.uint64)
     _apply(tables, _bytes(words), images)
     return images
@@ -59,6 +60,7 @@ def _bytes(words: np.ndarray) -> np.ndarray:
 
 @kernel
 def _apply(tables: np.ndarray, words: np.ndarray, images: np.ndarray) -> None:
+    """images[i] = XOR of tables[b, words[i, b]] over the 8 bytes b of word i."""
     for i in range(len(words)):
         image = load2(tables, 2 * np.int64(words[i, 0]))
         for byte in range(1, 8):

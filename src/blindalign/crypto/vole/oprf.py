@@ -81,7 +81,7 @@ def ask(pair: Pair, slot: Slot, digests: np.ndarray, seed: bytes) -> tuple[np.nd
 
 
 def respond(tables: Tables, challenge: bytes) -> np.ndarray:
-    """Only one challenge may be answered for these tables: a second answer would unmask sums of P."""
+    """The asker's answer to the holder's check. Answer only one challenge: a second would unmask sums of P."""
     p, t = tables
     return np.column_stack([_check_hash(challenge, p)[:, 1], _check_hash(challenge, t)])
 

@@ -14,6 +14,8 @@ from blindalign.protocols.steps.nesting import Task
 
 
 class Asker(Protocol):
+    """The end that learns F of its own keys."""
+
     #: Buckets that should be in flight at once, where that is not the usual number.
     width: int | None
 
@@ -22,7 +24,9 @@ class Asker(Protocol):
 
 
 class Holder(Protocol):
+    """The end that has F, and learns nothing."""
+
     width: int | None
 
     def begin(self, pass_: Pass, filled: Filled) -> Callable[[int], Task]:
-        """Likewise. It answers the asker, and gives the task that computes F of the holder's own bucket."""
+        """A function that lanes call once with each bucket's number. It answers the asker, and gives the task for F."""

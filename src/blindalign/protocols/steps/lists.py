@@ -20,7 +20,7 @@ _MESSAGE_VALUES = 1 << 16
 
 
 def send_list(pass_: Pass, peers: Sequence[str], counts: Sequence[int], values: Iterable[np.ndarray]) -> None:
-    """`values` gives each bucket's (count, 2) words."""
+    """Announce a list. `values` gives each bucket's (count, 2) words."""
     pass_.require_possible(sum(counts), (name for name in (pass_.me, *peers) if name in pass_.sizes))
     for peer in peers:
         pass_.channel(peer).send("counts", np.array(counts, np.uint64))
@@ -51,12 +51,14 @@ def locate_list(
 
 
 def send_number(pass_: Pass, peers: Sequence[str], common: int) -> None:
+    """Announce the size of the overlap alone."""
     pass_.require_possible(common, pass_.sizes)
     for peer in peers:
         pass_.channel(peer).send("number", np.array([common], np.uint64))
 
 
 def receive_number(pass_: Pass, peer: str) -> int:
+    """The size of the overlap, as `peer` announces it."""
     common = int(pass_.channel(peer).receive_array("number", 1)[0])
     pass_.require_possible(common, pass_.sizes, peer)
     return common

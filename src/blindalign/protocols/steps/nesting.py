@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from blindalign.crypto import aes
-from blindalign.engines import Ref
+from blindalign.engines import Engine, Ref
 from blindalign.keysets.buckets import Bucket
 from blindalign.keysets.shards import LO
 from blindalign.protocols.context import Filled, Pass
@@ -72,12 +72,23 @@ def group_values(pass_: Pass, filled: Filled, peer: str) -> Callable[[int, Task]
     def add(bucket: int, task: Task) -> Task | None:
         if span == 1:
             return task
-        if not (parts := gather.add(bucket, pass_.engine.put(pass_.engine.run(*task), spill=True))):
+        if not (parts := gather.add(bucket, set_aside(pass_.engine, task))):
             return None
         group, buckets = bucket // span, [filled.buckets[index] for index in parts]
         return _of_group, filled.groups[group], buckets, list(parts.values()), pass_.seed("group values", peer, group)
 
     return add
+
+
+def set_aside(engine: Engine, task: Task) -> Ref[np.ndarray]:
+    """Run a task whose result must wait for the rest of a group, and may go to disk meanwhile."""
+    result, done = engine.split(2, _and_done, *task, spill=True)
+    engine.get(done)
+    return result
+
+
+def _and_done(function: Callable[..., np.ndarray], *args: Any) -> tuple[np.ndarray, bool]:
+    return function(*args), True
 
 
 def _of_bucket(group: Bucket, values: np.ndarray, bucket: Bucket, seed: bytes) -> np.ndarray:

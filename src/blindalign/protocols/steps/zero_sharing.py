@@ -24,11 +24,11 @@ from blindalign.protocols.context import Filled, Matcher, Pass, Run
 from blindalign.protocols.oprf import Asker, Holder
 from blindalign.protocols.steps import confirmation
 from blindalign.protocols.steps.lists import announce, hear
-from blindalign.protocols.steps.nesting import Gather, group_values
+from blindalign.protocols.steps.nesting import Gather, group_values, set_aside
 
 
 class ZeroSharing(Matcher):
-    """`asker` and `holder` set up the two ends of any OPRF with a peer."""
+    """The host's or a guest's side. `asker` and `holder` set up the two ends of any OPRF with a peer."""
 
     def __init__(self, run: Run, asker: Callable[[Run, str], Asker], holder: Callable[[Run, str], Holder]) -> None:
         self.run = run
@@ -54,7 +54,7 @@ class ZeroSharing(Matcher):
             index, guest = item
             values = values_of[guest](index)
             if pass_.span(guest) > 1:
-                values = engine.put(engine.get(values), spill=True)
+                values = set_aside(engine, (np.asarray, values))
             if not (asked := gathers[guest].add(index, values)):
                 return []
             size, key = okvs.table_size(pass_.groups[guest].bound) * width, pass_.public_key("table", guest)

@@ -28,6 +28,8 @@ from blindalign.protocols.steps.nesting import PerGroup
 
 
 class Counting(Matcher):
+    """The host's or the guest's side of a count."""
+
     def __init__(self, run: Run) -> None:
         self.run, (self._guest,) = run, run.guests
         if run.me == run.centre:

@@ -127,7 +127,7 @@ def _serve(pass_: Pass, key: schemes.Key, filled: Filled) -> Callable[[int], Ref
 
 
 def _serve_prepared(pass_: Pass, key: schemes.Key, prepared: Prepared) -> Callable[[int], np.ndarray]:
-    """Likewise, with the stored filters and values."""
+    """Answer the guests and send the stored filters to those that lack them. Gives each bucket's stored values."""
     manifest = prepared.manifest
     prepared.spend(_lookups(pass_))
     for guest in pass_.guests:

@@ -54,7 +54,8 @@ class VolePairs:
 
         settled = {index: one for some in pass_.each(one_way, range(len(ways)), 2) for index, one in some.items()}
         overlap = Overlap(settled[index] for index in range(pass_.bucket_count))
-        pass_.require_possible(overlap.receipt.count, (pass_.me, peer))
+        is_smaller = pass_.sizes[pass_.me] <= pass_.sizes[peer]
+        pass_.require_possible(overlap.receipt.count, (pass_.me, peer), peer if is_smaller else None)
         return overlap
 
 
