@@ -11,6 +11,7 @@ from blindalign.alignment import outcome
 from blindalign.alignment.acquire import acquire, notes_of, recipe_for
 from blindalign.alignment.passes import Passes, passes_for
 from blindalign.alignment.rows.deliver import Aligned, Outputs, Positions, positions_in_order
+from blindalign.crypto.native import openssl
 from blindalign.engines import Engine
 from blindalign.errors import InputError, spell
 from blindalign.keys.spec import count_passes, key_names, key_terms, matching_terms
@@ -132,6 +133,7 @@ def _match(
     prepared = _open_prepared(protocol, rules)
     party.arrive(terms_of(protocol) | (matching_terms(rules) if source else {}) | dict(terms or {}))
     report.backend = backend(protocol)
+    report.notes += filter(None, [openssl.slow_path_note()])
 
     passes = _read(party, engine, source) if source else None
     if prepared and passes:
