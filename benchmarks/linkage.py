@@ -28,7 +28,7 @@ from runs import PROGRAMS, total
 from supervisor import Command, supervise
 
 PEERS = ["anonlink==0.15.3", "clkhash==0.18.3", "recordlinkage==0.16"]
-THRESHOLDS = [0.8, 0.7, 0.6]
+THRESHOLDS = [0.8, 0.75, 0.7]
 FEBRL_COMMON = 2500
 EMAIL_OR_PHONE = "--key email --or-key phone:phone --region GB"
 #: Seconds after which a run is taken to hang.
