@@ -14,7 +14,7 @@ from blindalign.alignment.rows.blocks import Table
 from blindalign.alignment.rows.pass_order import PassOrder
 from blindalign.engines import Engine, Ref
 from blindalign.errors import InputError
-from blindalign.keys.digests import Compared, own_digests, pass_digests
+from blindalign.keys.digests import Compared
 from blindalign.keys.refusals import repeats_refusal
 from blindalign.keys.spec import Pass, duplicates_policy
 from blindalign.keysets.distinct import Distinct, distinct_keys
@@ -113,7 +113,7 @@ class SeveralPasses(Passes):
         """The unmatched rows that could take part in a pass, and whether it is too weak for this table."""
         one = self.table.recipe.passes[number - 1]
         parts = [
-            Part(block.count, _pass_records, (block.compared, state, block.start, number, one.columns))
+            Part(block.count, _pass_records, (block.compared, state, block.start, number, one))
             for block, state in zip(self.table.blocks, self._states, strict=True)
         ]
         found = unshared_keys(self._engine, parts)
@@ -129,14 +129,14 @@ class SeveralPasses(Passes):
     def finish(self) -> PassOrder:
         order, blocks = PassOrder.of(self._counts), self.table.blocks
         digests = self._each_block(_order_words, self.table.recipe.passes, order)
-        nothing = self._engine.put(Compared([]))
+        nothing = self._engine.put(Compared())
         blocks[:] = [replace(b, digests=words, compared=nothing) for b, words in zip(blocks, digests, strict=True)]
         self._states.clear()
         return order
 
     def _flag_copies(self) -> None:
         """Rows that repeat all the columns of the first key say nothing about how weak a subset of them is."""
-        digests, blocks = self._each_block(_key_digests, self.table.recipe.passes[0].columns), self.table.blocks
+        digests, blocks = self._each_block(_key_digests), self.table.blocks
         parts = [(some, block.start, block.count) for some, block in zip(digests, blocks, strict=True)]
         if repeats := distinct_keys(self._engine, parts).repeats:
             self._flag(mark_repeats(self._engine, self.table.rows, repeats), _COPY)
@@ -155,23 +155,22 @@ def _flagged(state: np.ndarray, bits: np.ndarray, value: int) -> list[np.ndarray
     return [state | unpacked(bits, len(state)) * np.uint16(value)]
 
 
-def _key_digests(compared: Compared, state: np.ndarray, columns: tuple[int, ...]) -> list[np.ndarray]:
-    return [own_digests(compared.texts(columns), state & _REMOVED == 0)]
+def _key_digests(compared: Compared, state: np.ndarray) -> list[np.ndarray]:
+    return [compared.keys[1][0] * (state & _REMOVED == 0)[:, None]]
 
 
-def _pass_records(
-    compared: Compared, state: np.ndarray, start: int, number: int, columns: tuple[int, ...]
-) -> np.ndarray:
+def _pass_records(compared: Compared, state: np.ndarray, start: int, number: int, one: Pass) -> np.ndarray:
     """Matched rows are among them, since a value that a matched row has too still identifies nobody."""
     rows = np.arange(start, start + len(state), dtype=np.uint64)
     rows |= (state & _NUMBER != 0) * TAKEN | (state >= _COPY) * COPY
-    return records_of(pass_digests(number, compared.texts(columns), state & _REMOVED == 0), rows)
+    digests = compared.digests(number, one)
+    digests[np.flatnonzero(state & _REMOVED)] = 0
+    return records_of(digests, rows)
 
 
 def _order_words(compared: Compared, state: np.ndarray, passes: Sequence[Pass], order: PassOrder) -> list[np.ndarray]:
     numbers, words = state & _NUMBER, np.zeros((len(state), 2), np.uint64)
-    for number in np.flatnonzero(np.bincount(numbers)[1:]).tolist():
-        rows = np.flatnonzero(numbers == number + 1)
-        columns = [texts.take(rows) for texts in compared.texts(passes[number].columns)]
-        words[rows] = order.words(number + 1, pass_digests(number + 1, columns))
+    for number in (np.flatnonzero(np.bincount(numbers)[1:]) + 1).tolist():
+        rows = np.flatnonzero(numbers == number)
+        words[rows] = order.words(number, compared.digests(number, passes[number - 1], rows))
     return [words]

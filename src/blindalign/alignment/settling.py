@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 from blindalign.alignment.rows.blocks import Block
+from blindalign.crypto.sha256 import digest_rows
 from blindalign.engines import Engine
 from blindalign.keys.columns import KeyColumn, read_cells, values_of
-from blindalign.keys.digests import BlockSurvey, Recipe, digest_block, own_digests
+from blindalign.keys.digests import LABEL, BlockSurvey, Recipe, digest_block
 from blindalign.keys.forms import Scanned
 from blindalign.keys.strays import FEW, Census, Strays, are_few
 from blindalign.keys.survey import Answers, Question, Seen, Survey, combined
+from blindalign.keys.texts import pack
 from blindalign.keysets.distinct import distinct_keys
 from blindalign.options import KeyOptions
 from blindalign.tables.rows import Rows
@@ -85,4 +87,4 @@ def _digests(
     values = _values(rows, column, options, answers)
     chosen = np.zeros(len(rows), np.bool_)
     chosen[strays.rows(values)] = True
-    return [own_digests([values.texts], (chosen == stray) & values.texts.filled)]
+    return [digest_rows(LABEL, *pack([values.texts], chosen == stray))]

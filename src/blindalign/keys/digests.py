@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import reduce
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,7 +15,7 @@ from blindalign.keys.columns import KeyColumn, read_cells, read_column
 from blindalign.keys.sample import Sample, draw_sample
 from blindalign.keys.spec import Pass
 from blindalign.keys.survey import Answers, Survey
-from blindalign.keys.texts import Texts, all_filled, pack
+from blindalign.keys.texts import Texts, pack
 from blindalign.options import KeyOptions
 
 if TYPE_CHECKING:
@@ -22,8 +23,6 @@ if TYPE_CHECKING:
 
 #: Short, so that a key of up to 47 bytes takes one block of SHA-256.
 LABEL = b"ba1/key:"
-#: For digests that find a table's own repeats, and never leave the party.
-_OWN_LABEL = b"ba1/own:"
 
 
 @dataclass(frozen=True)
@@ -54,23 +53,32 @@ class BlockSurvey:
 
 @dataclass(frozen=True, repr=False)
 class Compared:
-    """A block's key columns as they are compared, each as data and offsets. Every pass takes its digests from these."""
+    """What a block keeps of its key columns in a run of several passes, so that each column is read only once."""
 
-    columns: list[tuple[np.ndarray, np.ndarray]]
+    #: By the pass's number, for the keys that the user spelled out: the digests, and the rows without a blank in it.
+    #: A row with some blanks has a digest too, which tells whether it repeats another.
+    keys: dict[int, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
+    #: The first key's columns as data and offsets, if there are passes over subsets of them.
+    columns: list[tuple[np.ndarray, np.ndarray]] = field(default_factory=list)
 
     @property
     def nbytes(self) -> int:
-        return sum(data.nbytes + offsets.nbytes for data, offsets in self.columns)
+        return sum(array.nbytes for pair in (*self.keys.values(), *self.columns) for array in pair)
 
-    def texts(self, columns: Sequence[int]) -> list[Texts]:
-        return [Texts.from_offsets(*self.columns[index]) for index in columns]
+    def digests(self, number: int, one: Pass, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """Some rows' digests in the pass with this number, counted from 1. A row with a blank in it has (0, 0)."""
+        if one.subset:
+            columns = [Texts.from_offsets(*self.columns[index]).take(rows) for index in one.columns]
+            return digest_rows(_label(number), *pack(columns))
+        digests, complete = self.keys[number]
+        return digests[rows] * complete[rows, None]
 
 
 def digest_block(rows: Rows, recipe: Recipe, answers: Sequence[Answers]) -> tuple[np.ndarray, Compared, BlockSurvey]:
     """Each row's digest, (0, 0) for a blank key, given the whole columns' answers as far as they are known.
 
     With several passes the digest covers all key columns, is blank if no pass can use the row, and serves only to find
-    repeats. The columns are then returned too.
+    the table's own repeats. The passes take theirs from `Compared`.
     """
     surveys = [Survey(settled) for settled in answers]
     columns = [
@@ -78,27 +86,32 @@ def digest_block(rows: Rows, recipe: Recipe, answers: Sequence[Answers]) -> tupl
         for column, survey in zip(recipe.columns, surveys, strict=True)
     ]
     keys = [_hashed(texts, recipe.options.hash) for texts in columns] if recipe.options.hash else columns
-    compared = Compared([])
     if len(recipe.passes) == 1:
         data, offsets = pack(keys)
-        digests, usable = digest_rows(LABEL, data, offsets), offsets[1:] != offsets[:-1]
+        digests, usable, compared = digest_rows(LABEL, data, offsets), offsets[1:] != offsets[:-1], Compared()
     else:
-        filled = np.array([texts.filled for texts in keys])
-        usable = np.logical_or.reduce([filled[list(one.columns)].all(axis=0) for one in recipe.passes])
-        digests, compared = own_digests(keys, usable), Compared([pack([texts]) for texts in keys])
+        usable, compared = _for_passes(keys, recipe.passes)
+        digests = reduce(np.bitwise_xor, (some for some, _ in compared.keys.values()))
     blank_keys = len(digests) - int(np.count_nonzero(usable))
     return digests, compared, BlockSurvey(blank_keys, surveys, draw_sample(digests, columns))
 
 
-def pass_digests(number: int, columns: Sequence[Texts], wanted: np.ndarray | None = None) -> np.ndarray:
-    """The digests of one pass, numbered from 1. Each has its own label, so values of different passes never meet."""
-    label = LABEL if number == 1 else b"ba1/key%d:" % number
-    return digest_rows(label, *pack(columns, None if wanted is None else wanted & all_filled(columns)))
+def _for_passes(columns: Sequence[Texts], passes: Sequence[Pass]) -> tuple[np.ndarray, Compared]:
+    """The rows that some pass can use, and what the passes need."""
+    filled = np.array([texts.filled for texts in columns])
+    complete = [filled[list(one.columns)].all(axis=0) for one in passes]
+    usable = reduce(np.logical_or, complete)
+    keys = {
+        number: (digest_rows(_label(number), *pack([columns[i] for i in one.columns], usable)), complete[number - 1])
+        for number, one in enumerate(passes, 1)
+        if not one.subset
+    }
+    return usable, Compared(keys, [pack([columns[index]]) for index in passes[0].columns if passes[1].subset])
 
 
-def own_digests(columns: Sequence[Texts], wanted: np.ndarray) -> np.ndarray:
-    """Digests that are equal where rows are equal in these columns, blanks included."""
-    return digest_rows(_OWN_LABEL, *pack(columns, wanted))
+def _label(number: int) -> bytes:
+    """Each pass has its own, so that values of different passes never meet."""
+    return LABEL if number == 1 else b"ba1/key%d:" % number
 
 
 def _hashed(texts: Texts, name: str) -> Texts:

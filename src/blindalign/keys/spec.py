@@ -84,14 +84,9 @@ def key_names(keys: KeyOptions) -> list[str]:
     return list(dict.fromkeys(part.name for part in plan_of(keys).parts if part.name))
 
 
-def key_kinds(keys: KeyOptions) -> list[str | None]:
-    """The kind of each column of the first key, as the other parties must state it."""
-    return _stated_kinds(keys)[0]
-
-
 def key_terms(keys: KeyOptions) -> dict[str, str]:
     """The first key's columns and kinds. A prepared folder records these."""
-    kinds = key_kinds(keys)
+    kinds = _stated_kinds(keys)[0]
     return {"--key columns": str(len(kinds)), "--key kinds": ", ".join(kind or "none" for kind in kinds)}
 
 

@@ -84,7 +84,7 @@ class Texts:
     def filled(self) -> np.ndarray:
         return self.ends > self.starts
 
-    def take(self, rows: np.ndarray) -> Texts:
+    def take(self, rows: np.ndarray | slice) -> Texts:
         return Texts(self.data, self.starts[rows], self.ends[rows], None if self.cases is None else self.cases[rows])
 
     def only(self, kept: np.ndarray) -> Texts:
@@ -163,17 +163,13 @@ def digit_shape(text: bytes, nines: bytes = bytes.maketrans(b"012345678", b"9" *
     return text.translate(nines)
 
 
-def all_filled(columns: Sequence[Texts]) -> np.ndarray:
-    return np.logical_and.reduce([column.filled for column in columns])
-
-
 def pack(columns: Sequence[Texts], wanted: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
     """Each wanted row's texts, joined, as data and offsets. Other rows are empty: by default, those with a blank."""
     first = columns[0]
     untouched = wanted is None and (first.cases is None or not first.cases.any())
     if len(columns) == 1 and untouched and len(first) and np.array_equal(first.starts[1:], first.ends[:-1]):
         return first.data, np.append(first.starts, first.ends[-1])
-    filled = all_filled(columns) if wanted is None else wanted
+    filled = np.logical_and.reduce([column.filled for column in columns]) if wanted is None else wanted
     columns = [column.only(filled) for column in columns]
     offsets = _offsets(sum(column.ends - column.starts for column in columns) + filled * (len(columns) - 1))
     data = np.full(offsets[-1], SEPARATOR, np.uint8)
