@@ -19,7 +19,7 @@ from blindalign.keysets.matches import Overlap
 from blindalign.options import KeyOptions, OutputOptions, ProtocolOptions
 from blindalign.options.kinds import DEFAULT_RULE
 from blindalign.party.participant import Participant, Worker
-from blindalign.protocols.catalogue import backend, choose, method_of, terms_of
+from blindalign.protocols.catalogue import choose, method_of, terms_of
 from blindalign.protocols.matching import Matching
 from blindalign.tables.source import Source
 
@@ -132,7 +132,6 @@ def _match(
     report.protocol, report.reveal, report.method = protocol.protocol, protocol.reveal, method_of(protocol)
     prepared = _open_prepared(protocol, rules)
     party.arrive(terms_of(protocol) | (matching_terms(rules) if source else {}) | dict(terms or {}))
-    report.backend = backend(protocol)
     report.notes += filter(None, [openssl.slow_path_note()])
 
     passes = _read(party, engine, source) if source else None
@@ -143,6 +142,7 @@ def _match(
     session = party.meet(passes.declared if passes else None, offer)
     on_meeting()
     matching = Matching(session, engine, protocol, party.progress, passes=session.passes, prepared=prepared)
+    report.backend = matching.backend()
     for _ in range(session.passes):
         found = matching.next_pass(passes.next_keys() if passes else None)
         if passes and isinstance(found, Overlap):

@@ -32,7 +32,8 @@ def draw_sample(digests: np.ndarray, columns: Sequence[Texts]) -> Sample:
     ranks = digests[:, 0]
     # Nearly always, the keys under this limit are enough, which saves sorting them all.
     for limit in (2**64 * 2 * SAMPLE_KEYS // max(len(ranks), 2 * SAMPLE_KEYS + 1), 2**64 - 1):
-        rows = np.flatnonzero((ranks <= limit) & (ranks != 0))
+        # A blank's 0 wraps around to the top.
+        rows = np.flatnonzero(ranks - np.uint64(1) < limit)
         rows = rows[np.unique(ranks[rows], return_index=True)[1][:SAMPLE_KEYS]]
         if len(rows) == SAMPLE_KEYS:
             break
@@ -40,8 +41,11 @@ def draw_sample(digests: np.ndarray, columns: Sequence[Texts]) -> Sample:
     shapes = np.zeros((len(rows), len(columns)), np.uint64)
     for index, column in enumerate(column.take(rows) for column in columns):
         if column.filled.any():
-            places, fits = column.starts[:, None] + np.arange(_WIDTH), column.ends - column.starts <= _WIDTH
-            texts[:, index] = column.data.take(places, mode="clip") * ((places < column.ends[:, None]) & fits[:, None])
+            sizes = column.ends - column.starts
+            fits = sizes <= _WIDTH
+            places = np.arange(sizes.max(initial=0, where=fits))
+            found = column.data.take(column.starts[:, None] + places, mode="clip")
+            texts[:, index, : len(places)] = found * (places < (sizes * fits)[:, None])
             texts[~fits, index, 0] = ord("#")
             shapes[:, index] = shape_marks(column)
     return Sample(ranks[rows], rows, texts.view(f"S{_WIDTH}")[:, :, 0], shapes)

@@ -166,9 +166,13 @@ def digit_shape(text: bytes, nines: bytes = bytes.maketrans(b"012345678", b"9" *
 def pack(columns: Sequence[Texts], wanted: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
     """Each wanted row's texts, joined, as data and offsets. Other rows are empty: by default, those with a blank."""
     first = columns[0]
-    untouched = wanted is None and (first.cases is None or not first.cases.any())
-    if len(columns) == 1 and untouched and len(first) and np.array_equal(first.starts[1:], first.ends[:-1]):
-        return first.data, np.append(first.starts, first.ends[-1])
+    if len(columns) == 1 and wanted is None and len(first) and np.array_equal(first.starts[1:], first.ends[:-1]):
+        # The texts already lie end to end, so only those that change their case are written again.
+        data = first.data
+        if first.cases is not None and first.cases.any():
+            data, cased = data.copy(), first.take(np.flatnonzero(first.cases != KEEP))
+            _place(*cased.spans(), cased.cases, CASES, data, cased.starts.astype(np.uint64))  # type: ignore[arg-type]
+        return data, np.append(first.starts, first.ends[-1])
     filled = np.logical_and.reduce([column.filled for column in columns]) if wanted is None else wanted
     columns = [column.only(filled) for column in columns]
     offsets = _offsets(sum(column.ends - column.starts for column in columns) + filled * (len(columns) - 1))
