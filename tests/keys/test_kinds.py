@@ -170,3 +170,35 @@ def test_a_large_column_asks_few_questions(monkeypatch, region, start):
     texts = [f"{start}{rng.randrange(3 * 10 ** (size - 1), 10**size)}".encode() for _ in range(20_000)]
     assert phones.read_phones(Texts.from_list(texts), region).filled.mean() > 0.9
     assert len(asked) < 500
+
+
+@pytest.mark.parametrize(
+    ("kind", "compared", "spellings"),
+    [
+        ("int", "1001001", ["1,001,001", "10,01,001", "1 001 001", "1\u202f001\u202f001", "1'001'001", "1,001,001.00"]),
+        ("email", "analopez@gmail.com", ["Ana.Lopez+shop@Gmail.com", "a.na.lopez+a+b.c@gmail.com", "analopez@gmail.com"]),
+        ("email", "ab@googlemail.com", ["a.b+c@googlemail.com"]),
+        ("email", "a.b+c@example.org", ["A.B+c@Example.org", "mailto:a.b+c@example.org", "A B <a.b+c@example.org>"]),
+        ("email", "a.b@notgmail.com", ["a.b＠notgmail.com"]),
+        ("email", "éva@exämple.fr", ["ÉVA@EXÄMPLE.FR", "Éva <Éva@exämple.fr>"]),
+        ("name", "obrien", ["O’Brien", "OBRIEN", "o' brien", "O´Brien", "Oʼbrien"]),
+        ("name", "josemaria", ["José-María", "JOSE MARIA", "Jose\u0301 Maria."]),
+        ("name", "lokestrasse", ["Løke Straße", "ŁOKE STRASSE"]),
+        ("name", "isiknguyen", ["Işık Nguyễn", "IŞIK NGUYEN", "İsik Nguyen"]),
+        ("name", "οδυσσεασ", ["Οδυσσέας", "ΟΔΥΣΣΕΑΣ"]),
+        ("name", "андрей", ["АНДРЕЙ", "Андреи\u0306"]),
+        ("name", "王小明", ["王 小明", "王·小明"]),
+        ("name", "किरणゴ김", ["किरण ｺﾞ 김"]),
+        ("code", "SW1A1AA", ["sw1a 1aa", "SW1A-1AA", "ＳＷ１Ａ\u00a0１ＡＡ", "sw1a–1aa"]),
+        ("code", "02134", ["02134", "'02134", "0 2134"]),
+        ("code", "2000", ["2000.0", "2000"]),
+        ("code", "京A12345", ["京a·12345"]),
+    ],
+)
+def test_what_each_kind_ignores_and_what_it_keeps(kind, compared, spellings):
+    assert digests(spellings, f":{kind}") == expected(*[compared] * len(spellings))
+
+
+def test_what_is_no_address_is_unreadable():
+    texts = ["a1", "a@b", "a b@c.de", "a@b@c.de", "@b.cd", "a@.cd", "+tag@gmail.com", "a1>", "a@b.cd, e@f.gh"]
+    assert f"{len(texts)} values" in refusal(["a@b.cd", *texts], ":email")

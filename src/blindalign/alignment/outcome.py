@@ -19,6 +19,8 @@ _SHAPES_SHOWN = (
     " As almost no keys matched, it was also shown the shapes, such as 999-9999, that many of the others' keys have."
 )
 _LISTED_PASSES = 12
+#: A key that matches none of so many rows is worth a note.
+_MANY_OFFERED = 100
 
 
 def wishes(protocol: ProtocolOptions) -> dict[str, str]:
@@ -53,6 +55,13 @@ def notes_on(engine: Engine, passes: Passes, counts: Sequence[int]) -> Iterator[
             f"This party sat out {len(weak)} of the {len(counts)} passes ({numbers}): so many of its rows share their "
             "value in those columns that strangers would have been paired."
         )
+    recipe = passes.table.recipe
+    for number, (one, offered, count) in enumerate(zip(recipe.passes, passes.offered, counts, strict=False), 1):
+        if any(counts) and not count and not one.subset and offered >= _MANY_OFFERED:
+            yield (
+                f"Pass {number} ({' + '.join(recipe.names(one))}) matched nobody, though {offered:,} rows took part. "
+                "Another party may spell those columns differently."
+            )
     yield from mismatch.unmatched_shapes(engine, passes, sum(counts))
 
 

@@ -44,6 +44,8 @@ class Passes(ABC):
         self.marks = np.zeros(-(-table.rows // 8), np.uint8)
         #: The numbers of the passes in which this party offered nothing, since they are too weak for its table.
         self.weak: list[int] = []
+        #: With several passes, how many keys it offered in each.
+        self.offered: list[int] = []
 
     @property
     def refusal(self) -> InputError | None:
@@ -104,10 +106,9 @@ class SeveralPasses(Passes):
     def next_keys(self) -> KeySet:
         number = len(self._counts) + 1
         found, is_weak = self.look_at(number)
-        if is_weak:
-            self.weak.append(number)
-            return KeySet([], 0)
-        return found.keys
+        self.weak += [number] * is_weak
+        self.offered.append(0 if is_weak else found.keys.size)
+        return KeySet([], 0) if is_weak else found.keys
 
     def look_at(self, number: int) -> tuple[Unshared, bool]:
         """The unmatched rows that could take part in a pass, and whether it is too weak for this table."""

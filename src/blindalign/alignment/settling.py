@@ -68,7 +68,9 @@ def _find_strays(
         parts = [(some, block.start, block.count) for some, block in zip(digests, blocks, strict=True)]
         return distinct_keys(engine, parts).keys.size
 
-    return strays if are_few(count(True), count(False)) else None
+    found = count(stray=True)
+    # The rows bound the distinct keys, which often saves counting those.
+    return strays if are_few(found, sum(block.count for block in blocks)) and are_few(found, count(stray=False)) else None
 
 
 def _values(rows: Rows, column: KeyColumn, options: KeyOptions, answers: Answers) -> Scanned:

@@ -18,10 +18,11 @@ from blindalign.keys.forms import CLASSES, DIGIT, LETTER, NOT_HEX, Scanned
 ODD = forms.WORD | forms.ZERO
 #: So many distinct values can be stray in a column of any size.
 FEW = 3
+#: So many values are a column, and not just a handful.
+_MANY = 20
 #: Real columns have some malformed values, so this share of them is enough to give a column its character.
 _NEARLY_ALL = 0.9
 _LONG_DIGITS, _SMALL_DIGITS = 6, 3
-_LEAST_MIXED = 20
 _NAMED_PATTERNS, _PATTERNS, _SIZES = 4, 1024, 256
 _NAMED = forms.EMAIL | forms.UUID | forms.HEX_DIGEST
 
@@ -53,7 +54,8 @@ class Census:
     #: For each size, the classes of bytes that occur.
     classes: np.ndarray
     long: int
-    #: Distinct values, complete up to FEW: odd ones, ordinary ones, and numbers below 1,000.
+    odd_rows: int
+    #: Distinct values, complete up to _MANY: odd ones, ordinary ones, and numbers below 1,000.
     odd: set[bytes]
     ordinary: set[bytes]
     small: set[bytes]
@@ -71,7 +73,8 @@ class Census:
             np.bincount(sizes, minlength=_SIZES),
             by_size,
             int(long.sum()),
-            *(scanned.texts.some_distinct(some, FEW + 1) for some in (scanned.rows(ODD), rows, small)),
+            scanned.count(ODD),
+            *(scanned.texts.some_distinct(some, _MANY) for some in (scanned.rows(ODD), rows, small)),
         )
 
     def __add__(self, other: Census) -> Census:
@@ -80,6 +83,7 @@ class Census:
             self.sizes + other.sizes,
             self.classes | other.classes,
             self.long + other.long,
+            self.odd_rows + other.odd_rows,
             *(_some(getattr(self, name), getattr(other, name)) for name in ("odd", "ordinary", "small")),
         )
 
@@ -87,9 +91,11 @@ class Census:
         """None if the column is of no one sort. With `typed`, its kind says that it is."""
         enough = _NEARLY_ALL * self.sizes.sum()
         # Logins may be addresses or phone numbers, but among a handful of keys such a mix shows nothing.
-        named = self.patterns[:_NAMED_PATTERNS].sum() if self.sizes.sum() >= _LEAST_MIXED else 0
+        named = self.patterns[:_NAMED_PATTERNS].sum() if self.sizes.sum() >= _MANY else 0
         one_pattern, one_size = typed or max(self.patterns.max(), named) >= enough, self.sizes.max() >= enough
-        if not one_pattern and not one_size:
+        # In a column of M and F, a few mistyped numbers outnumber the distinct letters, but do not make them stray.
+        outnumbered = self.odd_rows >= self.sizes.sum() and len(self.ordinary) < _MANY and self.long < enough
+        if outnumbered or not (one_pattern or one_size):
             return None
         classes = int(self.classes[self.sizes.argmax()])
         # Where letters and digits have no fixed places, or are all hex, a code can happen to have no digit.
@@ -105,7 +111,7 @@ def are_few(strays: int, others: int) -> bool:
 
 
 def _some(ours: set[bytes], theirs: set[bytes]) -> set[bytes]:
-    return ours if len(ours) > FEW else ours | theirs
+    return ours if len(ours) >= _MANY else ours | theirs
 
 
 def _measured(scanned: Scanned, rows: np.ndarray) -> np.ndarray:
