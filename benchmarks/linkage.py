@@ -66,7 +66,9 @@ def link(tables: list[Path], options: str) -> Linked:
     ]
     measure = total(supervise(commands, folder, LIMIT, {}))
     left, right = (pl.read_csv(folder / f"{role}.csv", infer_schema=False)["person"] for role in ("host", "guest"))
-    return Linked(measure, len(left), int((left == right).sum()), json.loads((folder / "host.json").read_text())["passes"])
+    return Linked(
+        measure, len(left), int((left == right).sum()), json.loads((folder / "host.json").read_text())["passes"]
+    )
 
 
 def quality(pairs: int, true_pairs: int, common: int) -> list[str]:

@@ -22,9 +22,16 @@ def meet(*parties, central=False, **centre):
     names = [f"p{number}" for number in range(not central, len(parties))]
     more = {"protocol": "bloom"} if central else {}
     with (blindalign.Coordinator if central else blindalign.Host)(names) as host, ThreadPoolExecutor() as pool:
-        first = pool.submit(host.coordinate, **centre) if central else pool.submit(host.align, parties[0][0], **parties[0][1])
+        first = (
+            pool.submit(host.coordinate, **centre)
+            if central
+            else pool.submit(host.align, parties[0][0], **parties[0][1])
+        )
         guests = zip(names, parties[not central :], strict=True)
-        runs = [first, *(pool.submit(blindalign.join, host.invites[n], keys, **own, **more) for n, (keys, own) in guests)]
+        runs = [
+            first,
+            *(pool.submit(blindalign.join, host.invites[n], keys, **own, **more) for n, (keys, own) in guests),
+        ]
         return [run.exception() or run.result() for run in runs]
 
 

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import random
+import subprocess
 import uuid
 
 import pandas as pd
@@ -15,7 +16,17 @@ import blindalign
 UUID = "6f9619ff-8b86-4011-b42d-00c04fc964ff"
 SHA, MD5 = hashlib.sha256(b"ana").digest(), hashlib.md5(b"ana").digest()
 SPELLINGS = {
-    "1001": ["\u200b1001", "10\u00ad01\u200e", "\ufeff 1001", "１００１", '="1001"', '=" 1001"', "'1001", "`1001", "\t1001"],
+    "1001": [
+        "\u200b1001",
+        "10\u00ad01\u200e",
+        "\ufeff 1001",
+        "１００１",
+        '="1001"',
+        '=" 1001"',
+        "'1001",
+        "`1001",
+        "\t1001",
+    ],
     "René": ["Rene\u200d\u0301", '="René"'],
     UUID: [f"{{{UUID.upper()}}}", f"({UUID})", f"urn:uuid:{UUID}", f"'{{{UUID}}}"],
     SHA.hex(): [f"0x{SHA.hex().upper()}", f"\\x{SHA.hex()}", f"\\\\x{SHA.hex()}", base64.b64encode(SHA).decode()],
@@ -52,7 +63,20 @@ def test_exact_insists_on_all_of_it():
 
 
 def test_look_alikes_of_those_spellings_stay():
-    keys = ["'t Hart", "0x1F", "{1001}", '="1001', "=1001", "1E5", "a*b*1", "A" * 21 + "B==", "1,001", "Nat", "Nan", "Null"]
+    keys = [
+        "'t Hart",
+        "0x1F",
+        "{1001}",
+        '="1001',
+        "=1001",
+        "1E5",
+        "a*b*1",
+        "A" * 21 + "B==",
+        "1,001",
+        "Nat",
+        "Nan",
+        "Null",
+    ]
     assert digests(keys) == expected(*keys)
 
 
@@ -208,15 +232,13 @@ def assert_pairs_only_the_first(count, *tables, key):
 
 
 def test_exports_by_postgresql_pair_nobody_on_a_null(tmp_path):
-    import psycopg
-
     query = """SELECT CASE WHEN n <= 30 THEN n + 13800138000 END AS id, CASE WHEN n <= 30 THEN md5(n::text)::uuid END AS u,
         CASE WHEN n <= 30 THEN sha256(n::text::bytea) END AS digest FROM generate_series(1, 33) n ORDER BY n"""
     formats = {"a.tsv": "text", "b.csv": "csv", "c.csv": "csv, NULL 'NULL'", "d.csv": "csv, NULL '\\N', FORCE_QUOTE *"}
-    with postgres() as url, psycopg.connect(url) as connection:
+    with postgres() as url:
         for name, form in formats.items():
-            with connection.cursor().copy(f"COPY ({query}) TO STDOUT (FORMAT {form}, HEADER)") as copy:
-                (tmp_path / name).write_bytes(b"".join(copy))
+            copy = f"COPY ({query}) TO STDOUT (FORMAT {form}, HEADER)"
+            (tmp_path / name).write_bytes(subprocess.check_output(["psql", "-X", url, "-c", copy]))
     numbers = [str(n).encode() for n in range(1, 31)]
     own = {
         "id": [13800138000 + n for n in range(1, 31)],

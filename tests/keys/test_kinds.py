@@ -176,7 +176,11 @@ def test_a_large_column_asks_few_questions(monkeypatch, region, start):
     ("kind", "compared", "spellings"),
     [
         ("int", "1001001", ["1,001,001", "10,01,001", "1 001 001", "1\u202f001\u202f001", "1'001'001", "1,001,001.00"]),
-        ("email", "analopez@gmail.com", ["Ana.Lopez+shop@Gmail.com", "a.na.lopez+a+b.c@gmail.com", "analopez@gmail.com"]),
+        (
+            "email",
+            "analopez@gmail.com",
+            ["Ana.Lopez+shop@Gmail.com", "a.na.lopez+a+b.c@gmail.com", "analopez@gmail.com"],
+        ),
         ("email", "ab@googlemail.com", ["a.b+c@googlemail.com"]),
         ("email", "a.b+c@example.org", ["A.B+c@Example.org", "mailto:a.b+c@example.org", "A B <a.b+c@example.org>"]),
         ("email", "a.b@notgmail.com", ["a.b＠notgmail.com"]),

@@ -70,7 +70,9 @@ def _find_strays(
 
     found = count(stray=True)
     # The rows bound the distinct keys, which often saves counting those.
-    return strays if are_few(found, sum(block.count for block in blocks)) and are_few(found, count(stray=False)) else None
+    return (
+        strays if are_few(found, sum(block.count for block in blocks)) and are_few(found, count(stray=False)) else None
+    )
 
 
 def _values(rows: Rows, column: KeyColumn, options: KeyOptions, answers: Answers) -> Scanned:

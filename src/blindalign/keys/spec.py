@@ -97,7 +97,9 @@ def matching_terms(keys: KeyOptions) -> dict[str, str]:
         terms["--agree"] = str(keys.agree)
         terms["--personal"] = ", ".join(f"column {place + 1}" for place in plan.personal)
     if keys.or_key:
-        terms["--or-key"] = ", ".join("+".join(kind or "none" for kind in kinds) for kinds in _stated_kinds(keys)[1:])
+        terms["--or-key kinds"] = ", ".join(
+            "+".join(kind or "none" for kind in kinds) for kinds in _stated_kinds(keys)[1:]
+        )
     return terms | {"passes": str(len(plan.passes))} if len(plan.passes) > 1 else terms
 
 
