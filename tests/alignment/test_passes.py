@@ -218,5 +218,6 @@ def test_passes_that_differ_are_terms_that_differ_and_names_are_not():
 
 def test_a_guest_is_told_all_that_must_match():
     assert " ".join(guest_key_words(SEVEN)).replace("YOUR_COLUMN_", "") == (
-        "--key 1:name --key 2 --key 3 --key 4 --key 5 --key 6 --key 7 --agree 3 --personal 1 --personal 3 --or-key 8:int+9"
+        "--key 1:name --key 2 --key 3 --key 4 --key 5 --key 6 --key 7 "
+        "--agree 3 --personal 1 --personal 3 --or-key 8:int+9"
     )

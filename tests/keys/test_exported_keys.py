@@ -82,8 +82,16 @@ def test_look_alikes_of_those_spellings_stay():
 
 @pytest.mark.parametrize(
     ("kind", "key"),
-    [("", "ana"), (":nocase", "ana"), (":name", "ana"), (":code", "A1"), (":int", "7"), (":email", "a@b.cd")]
-    + [(":date", "1990-03-25"), (":phone", "+442079460958")],
+    [
+        ("", "ana"),
+        (":nocase", "ana"),
+        (":name", "ana"),
+        (":code", "A1"),
+        (":int", "7"),
+        (":email", "a@b.cd"),
+        (":date", "1990-03-25"),
+        (":phone", "+442079460958"),
+    ],
 )
 def test_a_marker_is_blank_under_every_kind_and_hash(kind, key):
     assert digests([key, *MARKERS], kind) == expected(key, *[None] * len(MARKERS))
@@ -166,8 +174,14 @@ CUT = [f"4409811990032{n}000" for n in range(10, 30)]
 @pytest.mark.parametrize("kind", ["", ":nocase", ":int", ":code", ":phone"])
 @pytest.mark.parametrize(
     ("keys", "naming"),
-    [(["138****8001"], "masked"), (["•••• 1234"], "masked"), (["a***@example.org"], "masked")]
-    + [(["1.38E10"], "spreadsheet"), (["1,38E+10"], "spreadsheet"), (CUT, "spreadsheet")],
+    [
+        (["138****8001"], "masked"),
+        (["•••• 1234"], "masked"),
+        (["a***@example.org"], "masked"),
+        (["1.38E10"], "spreadsheet"),
+        (["1,38E+10"], "spreadsheet"),
+        (CUT, "spreadsheet"),
+    ],
 )
 def test_a_key_that_has_lost_characters_stops_the_run_or_is_blank(keys, naming, kind):
     message = refusal(keys, kind)
@@ -232,7 +246,8 @@ def assert_pairs_only_the_first(count, *tables, key):
 
 
 def test_exports_by_postgresql_pair_nobody_on_a_null(tmp_path):
-    query = """SELECT CASE WHEN n <= 30 THEN n + 13800138000 END AS id, CASE WHEN n <= 30 THEN md5(n::text)::uuid END AS u,
+    query = """SELECT CASE WHEN n <= 30 THEN n + 13800138000 END AS id,
+        CASE WHEN n <= 30 THEN md5(n::text)::uuid END AS u,
         CASE WHEN n <= 30 THEN sha256(n::text::bytea) END AS digest FROM generate_series(1, 33) n ORDER BY n"""
     formats = {"a.tsv": "text", "b.csv": "csv", "c.csv": "csv, NULL 'NULL'", "d.csv": "csv, NULL '\\N', FORCE_QUOTE *"}
     with postgres() as url:
