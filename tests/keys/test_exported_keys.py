@@ -261,8 +261,10 @@ def test_exports_by_postgresql_pair_nobody_on_a_null(tmp_path):
         "digest": [hashlib.sha256(n).hexdigest() for n in numbers],
     }
     for key, keys in own.items():
-        assert all(digests(tmp_path / name, key) == digests([*keys, None, None, None]) for name in formats), key
-    assert_pairs_only_the_first(30, tmp_path / "a.tsv", tmp_path / "d.csv", key="digest")
+        for name in formats:
+            quoting = "backslash" if name == "a.tsv" else "csv"
+            assert digests(tmp_path / name, key, quoting=quoting) == digests([*keys, None, None, None]), (name, key)
+    assert_pairs_only_the_first(30, tmp_path / "c.csv", tmp_path / "d.csv", key="digest")
 
 
 def test_exports_by_pandas_pair_nobody_on_a_missing_value(tmp_path):

@@ -42,10 +42,12 @@ def small_engine(block_bytes: int = 4 << 20) -> LocalEngine:
     return engine
 
 
-def digests(table: Any, *key: str, block_bytes: int = 4 << 20, **options: Any) -> list[bytes]:
+def digests(
+    table: Any, *key: str, block_bytes: int = 4 << 20, quoting: str | None = None, **options: Any
+) -> list[bytes]:
     keys = KeyOptions(key, **options)
     with small_engine(block_bytes) as engine:
-        read = acquire(open_source(table, ReadOptions(), key_names(keys)), keys, engine, Progress())
+        read = acquire(open_source(table, ReadOptions(quoting=quoting), key_names(keys)), keys, engine, Progress())
         found = [row.astype(">u8").tobytes() for block in read.blocks for row in engine.get(block.digests)]
     assert (read.rows, read.blank_keys) == (len(found), found.count(BLANK))
     return found

@@ -18,7 +18,6 @@ from blindalign.keys.spec import KeyPart, Pass, plan_of
 from blindalign.options import KeyOptions
 from blindalign.progress import Progress
 from blindalign.tables.rows import Rows
-from blindalign.tables.rows.lines import LineRows
 from blindalign.tables.rows.numbering import Numbering, RowError, Span
 from blindalign.tables.source import Piece, Source
 from blindalign.tables.spreading import pieces_for
@@ -93,11 +92,11 @@ def _load_blocks(
     def lane(piece: Piece) -> tuple[Span | RowError, Surveyed | None]:
         rows, digests, compared, summary = engine.split(4, _load, piece, recipe, spill=True)
         try:
-            span, survey, nbytes, as_lines = engine.get(summary)
+            span, survey, nbytes = engine.get(summary)
         except RowError as error:
             # Its row number is known only once the blocks before it have been counted.
             return error, None
-        return span, (Block(rows, digests, compared, 0, span.count, nbytes, as_lines), survey)
+        return span, (Block(rows, digests, compared, 0, span.count, nbytes), survey)
 
     for span, loaded in engine.each(lane, pieces_for(engine, source)):
         start = numbering.rows
@@ -108,7 +107,7 @@ def _load_blocks(
         yield replace(block, start=start), survey
 
 
-def _load(piece: Piece, recipe: Recipe) -> tuple[Rows, np.ndarray, Compared, tuple[Span, BlockSurvey, int, bool]]:
+def _load(piece: Piece, recipe: Recipe) -> tuple[Rows, np.ndarray, Compared, tuple[Span, BlockSurvey, int]]:
     rows = piece.load()
     digests, compared, survey = digest_block(rows, recipe, [{}] * len(recipe.columns))
-    return rows, digests, compared, (rows.span, survey, rows.nbytes, isinstance(rows, LineRows))
+    return rows, digests, compared, (rows.span, survey, rows.nbytes)

@@ -14,13 +14,13 @@ from blindalign.alignment.rows.deliver import Aligned, Outputs, Positions, posit
 from blindalign.crypto.native import openssl
 from blindalign.engines import Engine
 from blindalign.errors import InputError, spell
-from blindalign.keys.spec import count_passes, key_names, key_terms, matching_terms
+from blindalign.keys.spec import count_passes, hints_on_name, key_names, key_terms, matching_terms
 from blindalign.keysets.matches import Overlap
 from blindalign.options import KeyOptions, OutputOptions, ProtocolOptions
-from blindalign.options.kinds import DEFAULT_RULE
 from blindalign.party.participant import Participant, Worker
 from blindalign.protocols.catalogue import choose, method_of, terms_of
 from blindalign.protocols.matching import Matching
+from blindalign.tables.headers import MissingColumnError
 from blindalign.tables.source import Source
 
 if TYPE_CHECKING:
@@ -90,16 +90,14 @@ def prepare(worker: Worker, table: Any, folder: Path, lookups: int) -> int:
 def open_keyed(worker: Worker, table: Any, others: Sequence[str] = ()) -> Source:
     """Make the quick checks of a table that must have the key's columns and the `others`."""
     rules = KeyOptions.of(worker.options)
-    source = worker.open_table(table, [*key_names(rules), *others])
-    hashed = f" It is then replaced by its {rules.hash} hash." if rules.hash else ""
-    worker.report.key_columns = [
-        {
-            "name": column.name,
-            "kind": column.kind or "none",
-            "rule": (getattr(column.rules, "rule", DEFAULT_RULE)) + hashed,
-        }
-        for column in recipe_for(source, rules).columns
-    ]
+    try:
+        source = worker.open_table(table, [*key_names(rules), *others])
+        columns = recipe_for(source, rules).columns
+    except MissingColumnError as error:
+        if error.column in key_names(rules):
+            error.cure = " ".join(filter(None, [error.cure, *hints_on_name(error.column)]))
+        raise
+    worker.report.key_columns = [column.described(rules) for column in columns]
     return source
 
 

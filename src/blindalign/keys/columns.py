@@ -16,7 +16,7 @@ from blindalign.keys.nulls import HASHES_OF_NOTHING, NULL_MARKERS
 from blindalign.keys.survey import LEAST_CUT, Question, Seen, Survey
 from blindalign.keys.texts import CASES, Texts, pack
 from blindalign.options import KeyOptions
-from blindalign.options.kinds import KINDS, Kind
+from blindalign.options.kinds import DEFAULT_RULE, KINDS, Kind
 
 if TYPE_CHECKING:
     from blindalign.tables.rows import Rows
@@ -33,6 +33,14 @@ class KeyColumn:
     @property
     def rules(self) -> Kind | None:
         return KINDS[self.kind] if self.kind else None
+
+    def described(self, options: KeyOptions) -> dict[str, str]:
+        """The column's entry in a report."""
+        sentences = [self.rules.rule if self.rules else DEFAULT_RULE]
+        if self.rules and (hint := self.rules.hint) and (value := getattr(options, hint.option)):
+            sentences.append(f"It was read with the {hint.option.replace('_', ' ')} {value}.")
+        sentences += [f"It is then replaced by its {options.hash} hash."] if options.hash else []
+        return {"name": self.name, "kind": self.kind or "none", "rule": " ".join(sentences)}
 
 
 @dataclass(frozen=True, repr=False)

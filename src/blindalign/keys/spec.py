@@ -84,6 +84,16 @@ def key_names(keys: KeyOptions) -> list[str]:
     return list(dict.fromkeys(part.name for part in plan_of(keys).parts if part.name))
 
 
+def hints_on_name(name: str) -> list[str]:
+    """What somebody probably meant by the name of a key column that does not exist."""
+    hints = {
+        ":": f"If you meant a kind after the colon, the kinds are {', '.join(KINDS)}.",
+        ",": f"For a key of several columns, give {spell('key')} each one separately, and {spell('or_key')} as a+b.",
+        "+": f"Only {spell('or_key')} joins columns with +. Give {spell('key')} each one separately.",
+    }
+    return [hint for mark, hint in hints.items() if mark in name]
+
+
 def key_terms(keys: KeyOptions) -> dict[str, str]:
     """The first key's columns and kinds. A prepared folder records these."""
     kinds = _stated_kinds(keys)[0]

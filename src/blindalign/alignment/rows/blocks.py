@@ -27,9 +27,8 @@ class Block:
     compared: Ref[Compared]
     start: int
     count: int
-    #: The bytes that the rows take, and whether they are held as lines of text and not as columns.
+    #: The bytes that the rows take.
     nbytes: int
-    as_lines: bool
 
 
 @dataclass(frozen=True, repr=False)

@@ -11,7 +11,7 @@ import numpy as np
 
 from blindalign.alignment.rows import ordering
 from blindalign.alignment.rows.blocks import Table
-from blindalign.alignment.rows.ordering import Costs, Part, Range, Selection
+from blindalign.alignment.rows.ordering import Part, Range, Selection
 from blindalign.alignment.rows.pass_order import PassOrder
 from blindalign.engines import Engine
 from blindalign.errors import InputError, spell
@@ -27,8 +27,6 @@ MATCHED_BY = "matched_by"
 
 #: The digest and the position, which travel with each row.
 _RECORD_BYTES = 24
-#: What a cell of text takes as part of a column, and what a typed column takes however few its rows.
-_CELL_BYTES, _COLUMN_BYTES = 24, 1024
 
 
 @dataclass(frozen=True, repr=False)
@@ -162,8 +160,8 @@ class Outputs:
         self._stack.close()
 
     def _aligned(self, kept: Sequence[Any], marks: np.ndarray, count: int) -> Aligned:
-        from blindalign.tables.formats.frame_writers import with_numbers
         from blindalign.tables.objects import with_first_column
+        from blindalign.tables.rows.frames import with_numbers
 
         source = self._source
         positions, numbers, blocks = zip(*kept, strict=True)
@@ -199,9 +197,8 @@ def _rest(engine: Engine, table: Table, marks: np.ndarray, renderer: Renderer) -
 def _common(engine: Engine, table: Table, marks: np.ndarray, wanted: _Wanted) -> Iterator[_Finished]:
     moved = bool(wanted.renderer) or wanted.rows
     selections = deque(_selections(table, marks, moved))
-    costs = _costs(table, wanted.renderer) if moved else Costs()
     table.blocks.clear()
-    ranges = ordering.ranges(engine, selections, costs)
+    ranges = ordering.ranges(engine, selections)
     numbered = _with_first_keys(engine, ranges) if wanted.sample_index else ((one, 0) for one in ranges)
 
     def lane(item: tuple[int, tuple[Range, int]]) -> _Finished:
@@ -216,13 +213,6 @@ def _selections(table: Table, marks: np.ndarray, moved: bool) -> Iterator[Select
         bits, nbytes = bits_of(marks, block.start, block.count), moved * block.nbytes + _RECORD_BYTES * block.count
         count = int(np.bitwise_count(bits).sum())
         yield Selection(block.rows if moved else None, block.digests, block.start, bits, count, block.count, nbytes)
-
-
-def _costs(table: Table, renderer: Renderer | None) -> Costs:
-    columns = len(table.source.columns)
-    if not table.blocks[0].as_lines:
-        return Costs(part_bytes=_COLUMN_BYTES * columns)
-    return Costs(0 if renderer is None or renderer.writer.format.name == "csv" else _CELL_BYTES * columns)
 
 
 def _with_first_keys(engine: Engine, ranges: Iterable[Range]) -> Iterator[tuple[Range, int]]:

@@ -57,19 +57,6 @@ class Selection:
 
 
 @dataclass(frozen=True)
-class Costs:
-    """Memory that the rows' own bytes do not show."""
-
-    #: The least that a row takes while it is written. Short cells grow when text becomes columns.
-    row_bytes: int = 0
-    #: What a part takes however few its rows, which is much for thousands of typed columns.
-    part_bytes: int = 0
-
-    def of(self, count: int, nbytes: int) -> int:
-        return max(nbytes, count * self.row_bytes)
-
-
-@dataclass(frozen=True)
 class Range:
     """The parts that one task sorts and writes."""
 
@@ -119,18 +106,18 @@ def key_numbers(records: np.ndarray, first: int) -> np.ndarray:
     return numbers
 
 
-def ranges(engine: Engine, selections: deque[Selection], costs: Costs) -> Iterator[Range]:
+def ranges(engine: Engine, selections: deque[Selection]) -> Iterator[Range]:
     """Each range in turn, at least one. `selections` is used up."""
-    return _Scatter(engine, costs).of_blocks(selections)
+    return _Scatter(engine).of_blocks(selections)
 
 
 class _Scatter:
-    def __init__(self, engine: Engine, costs: Costs) -> None:
-        self._engine, self._costs = engine, costs
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
         self._task_bytes = _TASK_BLOCKS * engine.block_bytes
 
     def of_blocks(self, selections: deque[Selection]) -> Iterator[Range]:
-        size = sum(self._costs.of(item.count, item.nbytes * item.count // max(item.among, 1)) for item in selections)
+        size = sum(item.nbytes * item.count // max(item.among, 1) for item in selections)
         most = self._engine.batch_for(len(selections)) * self._engine.block_bytes
 
         def tasks() -> Iterator[tuple[Any, ...]]:
@@ -164,29 +151,23 @@ class _Scatter:
 
     def _within_limit(self, held: deque[tuple[Ref[Part], _Facts]]) -> Iterator[Range]:
         """One range's parts, which are in the order of their rows, as ranges that each fit a task."""
-        size = sum(self._cost(item) for item in held)
+        size = sum(facts.nbytes for _, facts in held)
+        groups = _groups(held, lambda item: item[1].nbytes, self._task_bytes)
         least, most = min(facts.least for _, facts in held), max(facts.most for _, facts in held)
         if size > 1.5 * self._task_bytes and least == most:
-            for number, group in enumerate(_groups(held, self._cost, self._task_bytes)):
+            for number, group in enumerate(groups):
                 yield Range([part for part, _ in group], continues=number > 0)
         elif size > 1.5 * self._task_bytes and (differing := (least ^ most) >> 64):
-            groups = _groups(held, lambda item: item[1].nbytes, self._task_bytes)
             tasks = ((_scatter, [part for part, _ in group]) for group in groups)
             yield from self._run(tasks, 64 - differing.bit_length(), size)
         else:
             yield Range([part for part, _ in held])
 
-    def _cost(self, item: tuple[Ref[Part], _Facts]) -> int:
-        return self._costs.of(item[1].rows, item[1].nbytes)
-
     def _bits(self, size: int) -> int:
         """Enough ranges that each fits a task; and for a small table, enough to share among the workers."""
         engine = self._engine
         count = max(-(-size // self._task_bytes), min(4 * engine.workers, size // engine.block_bytes), 1)
-        affordable = max(2, self._task_bytes // max(self._costs.part_bytes, 1))
-        return min(
-            (count - 1).bit_length(), affordable.bit_length() - 1, _REMOTE_BITS if engine.remote else _LOCAL_BITS
-        )
+        return min((count - 1).bit_length(), _REMOTE_BITS if engine.remote else _LOCAL_BITS)
 
 
 def _groups(items: deque[T], size_of: Callable[[T], int], most: int) -> Iterator[list[T]]:
