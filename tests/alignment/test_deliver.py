@@ -14,6 +14,9 @@ from polars.testing import assert_frame_equal
 from support.keys import digest
 from support.tables import csv_rows, deliver, engine_with, frame_of, refusal, saved
 
+from blindalign.alignment.rows import ordering
+from blindalign.engines.store import Spillable
+
 CELLS = [
     "",
     "007",
@@ -102,16 +105,18 @@ def test_out_and_unmatched_hold_every_row_once_cell_for_cell(tmp_path, seed):
 
 @pytest.mark.parametrize("source", ["csv", "parquet", "jsonl"])
 @pytest.mark.parametrize("ending", ["csv", "parquet"])
-def test_a_run_that_spills_writes_the_same_bytes(tmp_path, source, ending):
+def test_a_run_that_spills_writes_the_same_bytes(tmp_path, monkeypatch, source, ending):
     frame = pl.DataFrame({"id": [f"k{i % 1500}" for i in range(2000)], "note": [f"note {i:020}" for i in range(2000)]})
     table = tmp_path / f"table.{source}"
     {"csv": frame.write_csv, "parquet": frame.write_parquet, "jsonl": frame.write_ndjson}[source](table)
     results, engines = [], [engine_with(8000), engine_with(8000, budget=10_000)]
+    spilled, spill = [], Spillable.spill
+    monkeypatch.setattr(Spillable, "spill", lambda held: spilled.append(number) or spill(held))
     for number, engine in enumerate(engines):
         outputs = [tmp_path / f"{name}{number}.{ending}" for name in ("out", "rest")]
         deliver(table, *outputs, common=lambda positions: positions % 3 > 0, engine=engine, sample_index=True)
         results.append([output.read_bytes() for output in outputs])
-    assert engines[0]._store._end == 0 and engines[1]._store._end > 50_000
+    assert 0 not in spilled and len(spilled) > 20
     assert results[0] == results[1]
 
 
@@ -180,3 +185,15 @@ def test_a_date_beyond_any_calendar_is_an_error_that_names_a_format_which_holds_
     assert ".parquet" in refusal(frame, tmp_path / f"out.{ending}")
     deliver(frame, tmp_path / "out.parquet")
     assert pl.read_parquet(tmp_path / "out.parquet").equals(frame)
+
+
+def test_no_task_is_given_all_the_rows_of_a_crowded_key_or_of_the_widest_cells(tmp_path, monkeypatch):
+    lines = [f"crowd,{n}\n" if n % 9 else f"k{n},\n" for n in range(3000)] + [f"w{n},{'x' * 400}\n" for n in range(200)]
+    sizes, joined = [], ordering._joined
+    monkeypatch.setattr(ordering, "_joined", lambda parts: sizes.append(sum(p.nbytes for p in parts)) or joined(parts))
+    out = tmp_path / "out.csv"
+    deliver(saved(tmp_path, "id,n\n" + "".join(lines)), out, sample_index=True, engine=engine_with(2000, budget=0))
+    assert [line.split(",", 1)[1] for line in out.read_text().splitlines(True)[1:]] == sorted(
+        lines, key=lambda line: digest(line.split(",")[0])
+    )
+    assert max(sizes) < 10 * 2000

@@ -246,7 +246,7 @@ def assert_pairs_only_the_first(count, *tables, key):
 
 
 def test_exports_by_postgresql_pair_nobody_on_a_null(tmp_path):
-    query = """SELECT CASE WHEN n <= 30 THEN n + 13800138000 END AS id,
+    query = """SELECT n, CASE WHEN n <= 30 THEN n + 13800138000 END AS id,
         CASE WHEN n <= 30 THEN md5(n::text)::uuid END AS u,
         CASE WHEN n <= 30 THEN sha256(n::text::bytea) END AS digest FROM generate_series(1, 33) n ORDER BY n"""
     formats = {"a.tsv": "text", "b.csv": "csv", "c.csv": "csv, NULL 'NULL'", "d.csv": "csv, NULL '\\N', FORCE_QUOTE *"}

@@ -106,7 +106,9 @@ def _for_passes(columns: Sequence[Texts], passes: Sequence[Pass]) -> tuple[np.nd
         for number, one in enumerate(passes, 1)
         if not one.subset
     }
-    return usable, Compared(keys, [pack([columns[index]]) for index in passes[0].columns if passes[1].subset])
+    packed = (pack([columns[index]]) for index in passes[0].columns if passes[1].subset)
+    # Copies, since a column may be a small view of a large array, which would stay alive unaccounted.
+    return usable, Compared(keys, [(data.copy(), offsets) for data, offsets in packed])
 
 
 def _label(number: int) -> bytes:
