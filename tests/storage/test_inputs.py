@@ -189,4 +189,6 @@ def test_a_location_never_holds_a_secret():
         with pytest.raises(InputError) as caught:
             Location.of(url.format(CANARY))
         assert CANARY not in str(caught.value)
+    for mistyped in ("postgresql:/ana:{}@db/sales", "ana:{}@db", "host=db password={}"):
+        assert CANARY not in str(Location.of(mistyped.format(CANARY)))
     assert str(Location.of(Path("s3://a/b")) / "c?.csv") == str(Location.of("S3A://a//b/c?.csv")) == "s3://a/b/c?.csv"

@@ -75,6 +75,7 @@ def test_a_pattern_takes_the_folders_that_it_matches_and_each_file_once(tmp_path
     [
         (".hoodie/hoodie.properties", "Hudi"),
         ("metadata/v1.metadata.json", "Iceberg"),
+        ("snapshot/snapshot-1", "Paimon"),
         ("_spark_metadata/0", "Spark stream"),
     ],
 )
@@ -83,7 +84,7 @@ def test_a_table_with_a_log_is_refused_by_its_name(tmp_path, log, kind):
     pl.DataFrame({"id": [CANARY]}).write_parquet(table / "data/day=1/a.parquet")
     for given in (".", "..", "data", "data/day=1", "data/*/*.parquet", "../**/*.parquet", "data/day=1/a.parquet"):
         assert kind in refusal(table / given)
-    assert keys(filled(tmp_path / "plain", "metadata/a.csv")) == ["metadata/a.csv"]
+    assert keys(filled(tmp_path / "lake/plain", "metadata/a.csv")) == keys(tmp_path / "**/*.csv") == ["metadata/a.csv"]
 
 
 def test_a_pattern_finds_what_pathlib_finds(tmp_path):
@@ -91,7 +92,7 @@ def test_a_pattern_finds_what_pathlib_finds(tmp_path):
     filled(tmp_path, *("/".join([*chance.choices("ab", k=chance.randrange(4)), f"{n}.csv"]) for n in range(40)))
     for _ in range(100):
         pattern = "/".join(
-            [*chance.choices(["a", "[ab]", "?", "**"], k=chance.randrange(4)), chance.choice("*?1") + "*.csv"]
+            [*chance.choices(["a", "[ab]", "?", "**"], k=chance.randrange(4)), chance.choice(["*", "?", "1*"]) + ".csv"]
         )
         found = [Path(file.location) for file in list_files(Location.of(tmp_path / pattern))]
         assert sorted(found) == sorted(set(tmp_path.glob(pattern)))

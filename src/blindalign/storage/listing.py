@@ -7,8 +7,8 @@ leave, are passed over. A folder whose log says which of its files count, such a
 import fnmatch
 import os
 import re
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import compress
 from pathlib import Path
 from urllib.parse import unquote
@@ -30,27 +30,30 @@ _WORK_FOLDERS = re.compile(
     rf"_(temporary.*|tmp\..*|logs|impala_insert_staging|_magic.*|_MACOSX)|lost\+found|{PARTIAL}"
     r"|\.((spark|hive)-staging.*|ipynb_checkpoints|git|snapshots?|Trash.*)"
 )
-#: The folder that holds each kind of table's log.
+#: By the folder that holds its log: a kind of table and, if that folder's name is a common one, a file in it.
 _LOGS = {
-    DELTA_LOG: "a Delta table",
-    ".hoodie": "a Hudi table",
-    "metadata": "an Iceberg table",
-    "_spark_metadata": "the output of a Spark stream",
+    DELTA_LOG: ("a Delta table", None),
+    ".hoodie": ("a Hudi table", None),
+    "metadata": ("an Iceberg table", r".*\.metadata\.json(\.gz)?"),
+    "snapshot": ("a Paimon table", r"snapshot-\d+"),
+    "_spark_metadata": ("the output of a Spark stream", None),
 }
-_ICEBERG_LOG = re.compile(r".*\.metadata\.json(\.gz)?")
 _HIVE_TRANSACTION = re.compile(r"(delete_)?delta_\d{7,}_\d{7,}.*")
 _PICK = "Move it away, or pick the table's files with a pattern, such as 'data/part-*.csv'."
 
 
 @dataclass(frozen=True)
 class _Visit:
-    """A folder to look into."""
+    """A file or a folder that the listing has come to."""
 
+    place: Location
+    #: Its path with every link resolved, and its names below the table's folder.
+    real: str
     names: tuple[str, ...]
-    #: The places in the pattern that its entries may match. The pattern's length stands for "take everything".
-    places: frozenset[int]
-    #: Its name or that of a folder above it, if some programs take that for hidden and the user did not spell it.
-    doubtful: Location | None = None
+    #: The parts of the pattern, by index, that its entries may match. The index past its end takes everything.
+    steps: frozenset[int]
+    #: What is wrong with taking a file from here, if anything.
+    refusal: InputError | None = None
 
 
 def list_files(location: Location) -> list[InputFile]:
@@ -59,63 +62,81 @@ def list_files(location: Location) -> list[InputFile]:
     if not root.bucket and not has_folder(root):
         return []
     refuse_inside_logged_table(root)
-    real_root = "" if root.bucket else os.path.realpath(root)
-    files: list[InputFile] = []
-    seen = {real_root: root}
-    level = [(root, real_root, _Visit((), _closed({0}, pattern)))]
+    walk = _Walk(pattern)
+    level = [_Visit(root, "" if root.bucket else os.path.realpath(root), (), _closed({0}, pattern))]
+    walk.seen[level[0].real] = root
+    # A level at a time, since a store can list many folders at once.
     while level:
-        visits, level = level, []
-        for (folder, real, visit), found in zip(visits, entries([folder for folder, *_ in visits]), strict=True):
-            _refuse_logged(folder, [entry.name for entry in found if entry.is_folder])
-            _refuse_unfinished(folder, [entry.name for entry in found])
-            partitions = _partitions(visit.names)
-            for entry in found:
-                if not (inner := _follow(folder, visit, entry, pattern)):
-                    continue
-                place, target = folder / entry.name, os.path.join(real, entry.name)
-                if entry.is_link:
-                    target = os.path.realpath(target)
-                    if entry.is_folder or entry.name.endswith(".parquet"):
-                        refuse_inside_logged_table(Location(Path(target)).parent)
-                if (first := seen.setdefault(target, place)) is not place:
-                    raise InputError(f"Through a link, {place} and {first} are the same, and would count twice.", _PICK)
-                if entry.is_folder:
-                    level.append((place, target, inner))
-                # Jobs that write in parts leave empty ones.
-                elif entry.file and (file := entry.file()).size:
-                    if inner.doubtful:
-                        cause = f"{inner.doubtful} may be hidden or part of the table: programs differ on such a name."
-                        raise InputError(cause, f"If it is part of the table, rename it. {_PICK}")
-                    file.label, file.partitions = printable("/".join(inner.names)), partitions
-                    files.append(file)
-    return sorted(files, key=lambda file: (re.sub(r"\d+", lambda digits: digits[0].zfill(20), file.label), file.label))
+        listings = zip(level, entries([visit.place for visit in level]), strict=True)
+        level = [inner for visit, found in listings for inner in walk.look_into(visit, found)]
+    return sorted(walk.files, key=lambda file: (re.sub(r"\d+", lambda n: n[0].zfill(20), file.label), file.label))
+
+
+class _Walk:
+    def __init__(self, pattern: Sequence[str]) -> None:
+        self._pattern = pattern
+        self.files: list[InputFile] = []
+        #: By its real path, the name under which each file and folder was met.
+        self.seen: dict[str, Location] = {}
+
+    def look_into(self, folder: _Visit, found: Sequence[Entry]) -> Iterator[_Visit]:
+        """Take the folder's files, and yield the folders to look into next."""
+        logs = (_logged(folder.place, entry.name) for entry in found if entry.is_folder)
+        refusal = next(filter(None, logs), None) or _unfinished(folder.place, found) or folder.refusal
+        folder, partitions = replace(folder, refusal=refusal), _partitions(folder.names)
+        for entry in found:
+            if not (inner := _follow(folder, entry, self._pattern)):
+                continue
+            if (first := self.seen.setdefault(inner.real, inner.place)) is not inner.place:
+                raise InputError(f"Through a link, {inner.place} and {first} are one, and would count twice.", _PICK)
+            if entry.is_link and (entry.is_folder or entry.name.endswith(".parquet")):
+                refuse_inside_logged_table(Location(Path(inner.real)).parent)
+            if entry.is_folder:
+                yield inner
+            # Jobs that write in parts leave empty ones.
+            elif entry.file and (file := entry.file()).size:
+                if inner.refusal:
+                    raise inner.refusal
+                file.label, file.partitions = printable("/".join(inner.names)), partitions
+                self.files.append(file)
 
 
 def refuse_inside_logged_table(folder: Location) -> None:
     """Refuse a folder that lies in a table with a log, where files hold rows that have been deleted since."""
     if not folder.bucket:
         folder = Location(Path(os.path.realpath(folder)))
-    logs = [Location(path, folder.bucket) / name for path in (folder.path, *folder.path.parents) for name in _LOGS]
-    for log in compress(logs, have_folders(logs)):
-        _refuse_logged(log.parent, [log.name])
+    above = [Location(path, folder.bucket) for path in (folder.path, *folder.path.parents)]
+    logs = [place / name for place in above for name in _LOGS]
+    transactions = [place for place in above if _HIVE_TRANSACTION.fullmatch(place.name)]
+    for log in [*compress(logs, have_folders(logs)), *transactions]:
+        if refusal := _logged(log.parent, log.name):
+            raise refusal
 
 
-def _refuse_logged(folder: Location, subfolders: Collection[str]) -> None:
-    for name in subfolders:
-        kind = "a transactional Hive table" if _HIVE_TRANSACTION.fullmatch(name) else _LOGS.get(name)
-        if name == "metadata" and not any(_ICEBERG_LOG.fullmatch(entry.name) for entry in entries([folder / name])[0]):
-            continue
-        if kind:
-            whole = f"Give {folder} itself as the table, and it is read as its log says."
-            export = "Export its present rows as Parquet or CSV, with the program that keeps it."
-            cause = f"{folder} is {kind}, whose files also hold rows that were deleted or never committed."
-            raise InputError(cause, whole if name == DELTA_LOG else export)
+def _logged(folder: Location, subfolder: str) -> InputError | None:
+    """The refusal of a folder, if this subfolder shows that it has a log."""
+    hive = "a transactional Hive table" if _HIVE_TRANSACTION.fullmatch(subfolder) else None
+    kind, sign = _LOGS.get(subfolder, (hive, None))
+    try:
+        if not kind or (sign and not any(re.fullmatch(sign, it.name) for it in entries([folder / subfolder])[0])):
+            return None
+    except InputError:
+        # Somebody else's folder of that name, far above the table. A store that fails must not hide a log, though.
+        if folder.bucket:
+            raise
+        return None
+    whole = f"Give {folder} itself as the table, and it is read as its log says."
+    export = "Export its present rows as Parquet or CSV, with the program that keeps it."
+    cause = f"{folder} is {kind}, whose files also hold rows that were deleted or never committed."
+    return InputError(cause, whole if subfolder == DELTA_LOG else export)
 
 
-def _refuse_unfinished(folder: Location, names: Collection[str]) -> None:
+def _unfinished(folder: Location, found: Sequence[Entry]) -> InputError | None:
     """In a bucket, our own parts get their names one by one."""
-    if folder.bucket and "_SUCCESS" not in names and any(re.fullmatch(PARTIAL, name) for name in names):
-        raise InputError(f"Another run is still writing {folder}, or was cut off.", "Wait for it, or run it again.")
+    names = [entry.name for entry in found] if folder.bucket else []
+    if "_SUCCESS" not in names and any(re.fullmatch(PARTIAL, name) for name in names):
+        return InputError(f"Another run is still writing {folder}, or was cut off.", "Wait for it, or run it again.")
+    return None
 
 
 def _split(location: Location) -> tuple[Location, Sequence[str]]:
@@ -128,33 +149,37 @@ def _split(location: Location) -> tuple[Location, Sequence[str]]:
     return location, ()
 
 
-def _follow(folder: Location, visit: _Visit, entry: Entry, pattern: Sequence[str]) -> _Visit | None:
+def _follow(visit: _Visit, entry: Entry, pattern: Sequence[str]) -> _Visit | None:
     """Where an entry stands in the pattern, or None if it is no part of the table."""
     name, end = entry.name, len(pattern)
-    spelled = any(place < end and pattern[place] == name for place in visit.places)
+    spelled = any(step < end and pattern[step] == name for step in visit.steps)
     if not spelled and (_WORK_FOLDERS if entry.is_folder else _MARKERS).fullmatch(name):
         return None
-    matched = {place + 1 for place in visit.places if place < end and _matches(name, pattern[place])}
-    deeper = {place for place in visit.places if place == end or (pattern[place] == "**" and name[0] != ".")}
-    places = _closed(matched | deeper, pattern)
-    if not places or not (entry.is_folder or end in places):
+    matched = {step + 1 for step in visit.steps if step < end and _matches(name, pattern[step])}
+    deeper = {step for step in visit.steps if step == end or (pattern[step] == "**" and name[0] != ".")}
+    steps = _closed(matched | deeper, pattern)
+    if not steps or not (entry.is_folder or end in steps):
         return None
     # As in a shell, `*.csv` means `_old.csv` too. Spark reads a partition such as `_year=2024`.
     meant = spelled or "=" in name or (end in matched and not entry.is_folder)
-    doubtful = folder / name if name[0] in "._" and not meant else None
-    return _Visit((*visit.names, name), places, visit.doubtful or doubtful)
+    place, refusal = visit.place / name, visit.refusal
+    if not refusal and name[0] in "._" and not meant:
+        cause = f"{place} may be hidden or part of the table: programs differ on such a name."
+        refusal = InputError(cause, "Rename it, move it away, or pick the table's files with a pattern.")
+    real = os.path.join(visit.real, name)
+    return _Visit(place, os.path.realpath(real) if entry.is_link else real, (*visit.names, name), steps, refusal)
 
 
 def _matches(name: str, part: str) -> bool:
     return part != "**" and (name[0] != "." or part[0] == ".") and (name == part or fnmatch.fnmatchcase(name, part))
 
 
-def _closed(places: set[int], pattern: Sequence[str]) -> frozenset[int]:
+def _closed(steps: set[int], pattern: Sequence[str]) -> frozenset[int]:
     """`**` may also stand for no folder at all."""
-    for place, part in enumerate(pattern):
-        if part == "**" and place in places:
-            places.add(place + 1)
-    return frozenset(places)
+    for step, part in enumerate(pattern):
+        if part == "**" and step in steps:
+            steps.add(step + 1)
+    return frozenset(steps)
 
 
 def _partitions(folders: Sequence[str]) -> dict[str, str | None]:

@@ -14,12 +14,13 @@ STANDARD_INPUT = "-"
 _OBJECT_URL = re.compile(r"(s3a?|gs|az|abfss?)://?([^/]*)/?(.*)", re.IGNORECASE | re.DOTALL)
 _BUCKET = re.compile(r"[\w.-]+")
 _AZURE_BUCKET = re.compile(r"[\w-]+@[\w.-]+\.(windows\.net|microsoft\.com)")
+_MISTYPED_URL = re.compile(r"^[^/]*:.*@|password=|pwd=", re.IGNORECASE)
 _ANY_URL = re.compile(r"[a-zA-Z][\w+.:-]+://")
 
 
 @dataclass(frozen=True)
 class Location:
-    """Make one with `Location.of`. It never holds a credential, so it can be printed."""
+    """Make one with `Location.of`. It prints without any credential."""
 
     #: A local path, or the key within the bucket.
     path: PurePath
@@ -63,7 +64,10 @@ class Location:
         return Location(self.path / name, self.bucket)
 
     def __str__(self) -> str:
-        return f"{self.bucket}/{self.key}" if self.bucket else printable(str(self.path))
+        if self.bucket:
+            return f"{self.bucket}/{self.key}"
+        secret = _MISTYPED_URL.search(str(self.path)) and not os.path.lexists(self.path)
+        return "(a name that may hold a password)" if secret else printable(str(self.path))
 
     def __fspath__(self) -> str:
         if self.bucket:

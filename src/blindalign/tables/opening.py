@@ -76,12 +76,10 @@ def _read_as(format: Format, files: list[InputFile], read: ReadOptions, wanted: 
 
 
 def _files(location: Location) -> list[InputFile]:
-    if not has_folder(location) and not is_pattern(str(location)):
+    if not has_folder(location) and not is_pattern(location.key):
         if not location.bucket and os.path.exists(location):
             raise InputError(f"{location} is a device or a socket.", "Save the table as a file, and give that.")
-        # A mistyped database URL may hold a password.
-        secret = re.search(r":.*@|password=|pwd=", str(location), re.IGNORECASE)
-        raise InputError(f"{'The table' if secret else f'The file {location}'} does not exist.", "Check the path.")
+        raise InputError(f"The file {location} does not exist.", "Check the path.")
     if not (files := list_files(location)):
         raise InputError("The table's folder or pattern has no files, or only empty ones.", "Check the path.")
     return files

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from blindalign.activity import waiting_outside
@@ -33,7 +34,10 @@ class PendingObject(OutputFile):
             raise InputError(f"{location} exists and is not an ordinary file.", "Name a file to write.")
         self.check_target()
         request("write", location, self._try_writing)
-        self._uploader = _Uploader("file", location)
+
+    @cached_property
+    def _uploader(self) -> "_Uploader":
+        return _Uploader("file", self._location)
 
     def check_target(self) -> None:
         if not self._force and find_file(self._location, "write"):
@@ -54,7 +58,8 @@ class PendingObject(OutputFile):
             request("delete", self._location, lambda client: client.delete(self._location.key))
 
     def discard(self) -> None:
-        self._uploader.close()
+        if "_uploader" in vars(self):
+            self._uploader.close()
 
     def _write(self, data: Any) -> None:
         assert not self._synced
