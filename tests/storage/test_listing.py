@@ -64,10 +64,11 @@ def test_a_file_that_is_no_such_table_is_refused_by_name(tmp_path):
 
 
 def test_a_pattern_takes_the_folders_that_it_matches_and_each_file_once(tmp_path):
-    names = ["[2024]/a.csv", "x.csv/_year=1/part-2.csv", "x.csv/_year=1/part-10.csv"]
+    names = ["[2024]/a.csv", "x.csv/sub/part-2.csv", "x.csv/sub/part-10.csv"]
     filled(tmp_path, *names)
     assert keys(tmp_path / "*.csv") == names[1:] and keys(tmp_path / "[2024]/*.csv") == names[:1]
     assert keys(tmp_path / "**/**/*") == names
+    assert frame_of(filled(tmp_path / "spark", "_year=1/a.csv"))["_year"].to_list() == ["1"]
 
 
 @pytest.mark.parametrize(
@@ -122,4 +123,4 @@ def test_a_path_need_not_be_utf_8(tmp_path, ending):
     folder.mkdir()
     deliver(saved(tmp_path, "id\na\n"), path)
     assert keys(path) == keys(folder) == ["a"]
-    assert f"caf\\xe9/\\xe9t\\xe9.{ending}" in refusal(path, path) and open_source(folder).record()["name"].isascii()
+    assert f"caf\\xe9/\\xe9t\\xe9.{ending}" in refusal(path, Location.of(path)) and open_source(folder).record()["name"].isascii()

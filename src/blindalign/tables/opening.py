@@ -23,7 +23,7 @@ def open_source(
     table: Any, read: ReadOptions | None = None, wanted: Sequence[str] = (), temp_dir: Path | None = None
 ) -> Source:
     """The table, which must have the `wanted` columns. A pipe is read to its end now, if large into `temp_dir`."""
-    source = _open(table, read or ReadOptions(), wanted, temp_dir)
+    source = table if isinstance(table, Source) else _open(table, read or ReadOptions(), wanted, temp_dir)
     source.wanted, source.temp_dir = wanted, temp_dir
     for name in wanted:
         source.find(name)

@@ -34,7 +34,7 @@ class Renderer:
 
     def __call__(self, index: int, rows: Rows, numbers: np.ndarray | None) -> Any:
         """What `Target.write` takes for the block of that index."""
-        chunk = self.writer.render(rows, numbers)
+        chunk = self.writer.render(rows, numbers, self.columns[0])
         if not self.folder:
             return chunk
         name = f"part-{index:06}{self.output.name[1:].lower()}"
