@@ -70,7 +70,7 @@ def test_each_small_object_is_fetched_once(bucket, relay):
     for number in range(60):
         bucket.put(f"t/{number:02}.csv", f"id\n{number}\n")
     assert frame_of(bucket.url("t"))["id"].to_list() == list(map(str, range(60)))
-    assert sum(method == "GET" and path.endswith(".csv") for method, path, _ in relay.seen) < 60 + 20
+    assert sum(method == "GET" and path.endswith(".csv") for method, path, _ in relay.seen) == 60
 
 
 def test_a_delta_table_in_a_bucket(bucket, relay, tmp_path):

@@ -123,4 +123,7 @@ def test_a_path_need_not_be_utf_8(tmp_path, ending):
     folder.mkdir()
     deliver(saved(tmp_path, "id\na\n"), path)
     assert keys(path) == keys(folder) == ["a"]
-    assert f"caf\\xe9/\\xe9t\\xe9.{ending}" in refusal(path, Location.of(path)) and open_source(folder).record()["name"].isascii()
+    assert (
+        f"caf\\xe9/\\xe9t\\xe9.{ending}" in refusal(path, Location.of(path))
+        and open_source(folder).record()["name"].isascii()
+    )

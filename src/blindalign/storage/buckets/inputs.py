@@ -1,6 +1,7 @@
 """Finds, lists and reads objects. Every read names the version that was found, and the store refuses any other."""
 
 import threading
+from collections import OrderedDict
 from collections.abc import Generator, Sequence
 from concurrent.futures import Future
 from functools import partial
@@ -67,7 +68,8 @@ class _SmallObjects:
 
     def __init__(self) -> None:
         self._files: list[ObjectFile] = []
-        self._held: dict[int, Future[bytes]] = {}
+        self._held: OrderedDict[int, Future[bytes]] = OrderedDict()
+        self._bytes = 0
         self._lock = threading.Lock()
 
     def add(self, file: ObjectFile) -> int:
@@ -77,10 +79,17 @@ class _SmallObjects:
     def whole(self, index: int) -> Future[bytes]:
         with self._lock:
             for near, file in enumerate(self._files[index : index + _SMALL_AHEAD], index):
-                self._held[near] = self._held.pop(near) if near in self._held else file.fetch(0, file.size)
-            while len(self._held) > 4 * _SMALL_AHEAD:
-                del self._held[next(iter(self._held))]
+                if near not in self._held:
+                    self._held[near] = file.fetch(0, file.size)
+                    self._bytes += self._cost(near)
+                self._held.move_to_end(near)
+            while self._bytes > _AHEAD_BYTES:
+                self._bytes -= self._cost(self._held.popitem(last=False)[0])
             return self._held[index]
+
+    def _cost(self, index: int) -> int:
+        """With what a finished request takes itself."""
+        return self._files[index].size + 2048
 
 
 def find_file(location: Location, verb: str = "read") -> ObjectFile | None:

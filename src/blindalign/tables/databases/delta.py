@@ -37,7 +37,9 @@ class DeltaSource(QuerySource):
         self.name, self.paths = f"{location} (version {self._table.version()})", [location]
 
     def frames(self) -> Generator[pl.DataFrame, None, None]:
-        batches = self._ask(lambda: self._table.scan(session_config=_SESSION))
+        # The library's own reader holds the GIL while it waits for a store, which would stop this party's heartbeat.
+        reader = extra("pyarrow", "delta").RecordBatchReader
+        batches = self._ask(lambda: reader.from_stream(self._table.scan(session_config=_SESSION)))
         frame, schema = None, batches.schema
         while (batch := self._ask(lambda: next(batches, None))) is not None:
             yield (frame := self._frame(batch))
