@@ -1,8 +1,8 @@
 """The table of protocols, which alone says what each can reveal and who must take part. Light to import.
 
 A new protocol is a line in `PROTOCOLS`, and a module whose `set_up(run, prepared)` gives a `context.Matcher`.
-The module may also have `backend(run)`, which names the library that it computes with. Its name also goes into
-`options.Protocol`, the type that editors and the command line offer.
+The module may also have `backend(run)`, which names the library that it computes with. The protocol's name also
+goes into `options.Protocol`, the type that editors and the command line offer.
 """
 
 from collections.abc import Callable
@@ -37,8 +37,8 @@ class Entry:
 
 
 _BY_ENCRYPTION = (
-    "The parties jointly turned each key into a random-looking code with AES encryption, so that nobody could compute "
-    "the code of a key that they did not bring, and compared only the codes."
+    "One party obtained a random-looking code for each of its own keys, and for no others, under a partner's secret "
+    "and without showing the keys (an oblivious function built on AES encryption), and only such codes were compared."
 )
 _BY_SIGNATURES = (
     "One party signed the other's keys with RSA without seeing them (blind signatures), and only codes made from the "
@@ -154,13 +154,6 @@ def method_of(options: ProtocolOptions) -> str:
 def module_of(protocol: Protocol) -> ModuleType:
     """Import a protocol's code."""
     return import_module(f"{__package__}.{PROTOCOLS[protocol].module}")
-
-
-def backend(options: ProtocolOptions) -> str | None:
-    """Until the pipeline asks `Matching`."""
-    return (
-        import_module(f"{__package__}.oprf.schemes").backend(options) if options.protocol in ("rsa", "ecdh") else None
-    )
 
 
 def _default(reveal: Reveal, coordinator: bool) -> Protocol:
