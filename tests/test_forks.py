@@ -6,16 +6,19 @@ import sys
 import pytest
 
 PROGRAM = """
-import multiprocessing, sys
+import multiprocessing
 import polars as pl
-from blindalign import InputError, forks
+import blindalign
 from support.network import TERMS, listener
+
+def align():
+    tables = [pl.DataFrame(dict(id=keys)) for keys in (["a", "b"], ["b", "c"])]
+    return blindalign.rehearse(tables, key="id")[0].table["id"].to_list()
 
 def child():
     try:
-        forks.refuse_unsafe_fork()
-        print(pl.DataFrame(dict(a=[2, 1])).sort("a").item(0, 0))
-    except InputError as error:
+        print(align())
+    except blindalign.InputError as error:
         print(error)
 
 host = listener("a")
@@ -23,14 +26,10 @@ host = listener("a")
 process = multiprocessing.get_context("fork").Process(target=child, daemon=True)
 process.start()
 process.join(60)
-forks.refuse_unsafe_fork()
 """
 
 
-@pytest.mark.parametrize(
-    "before,said",
-    [("", "1\n"), ("pl.DataFrame(dict(a=[2, 1])).sort('a')", '"spawn"'), ("host.arrive(TERMS)", '"spawn"')],
-)
+@pytest.mark.parametrize("before,said", [("", "['b']"), ("align()", '"spawn"'), ("host.arrive(TERMS)", '"spawn"')])
 def test_a_forked_process_works_or_is_told_to_use_spawn(before, said, pytestconfig):
-    command = [sys.executable, "-c", PROGRAM.format(before=before)]
+    command = [sys.executable, "-uc", PROGRAM.format(before=before)]
     assert said in subprocess.check_output(command, cwd=pytestconfig.rootpath / "tests", text=True)

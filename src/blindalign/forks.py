@@ -14,8 +14,8 @@ from blindalign.errors import InputError
 
 #: Every run with other parties has a thread of this name.
 NETWORK_THREAD = "blindalign-net"
-#: How the names of those libraries' threads start.
-_POOL_THREADS = ("polars-0", "async-executor", "tokio", "client.poll")
+#: How the names of the first two's threads start.
+_POOL_THREADS = ("polars-0", "async-executor", "tokio")
 
 _unsafe_to_fork = _forked_unsafely = False
 
@@ -30,6 +30,8 @@ def refuse_unsafe_fork() -> None:
 
 
 def _has_pools() -> bool:
+    if getattr(sys.modules.get("ray"), "is_initialized", bool)():
+        return True
     if sys.platform != "linux":
         return "polars" in sys.modules
     for file in Path("/proc/self/task").glob("*/comm"):

@@ -53,7 +53,7 @@ class Mode:
 
     def agree(self, output: bytes, other: bytes) -> bool:
         """Whether two runs' outputs are the same, but for the secret noise in training and the runs' identifiers."""
-        if not self.trains:
+        if not self.trains or self.by_column == "score":
             return output == other
         ours, theirs = (_NUMBER.split(_IDENTIFIER.sub(b"", text)) for text in (output, other))
         numbers = zip(ours[1::2], theirs[1::2], strict=False)
@@ -140,6 +140,7 @@ MODES = {
     "count": Mode(_TWO, "ecdh", "count"),
     "bloom-count": Mode(_COORDINATED, "bloom", "count"),
     "prepared": Mode(_TWO, "ecdh", prepared=True),
+    "passes": Mode(_TWO, "vole", passes=True),
     "training": Mode(_COORDINATED, None),
     "by-column": Mode(_TWO, None, by_column="train"),
     "score": Mode(_TWO, None, by_column="score"),
