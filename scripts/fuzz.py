@@ -5,12 +5,14 @@ The checks are in tests/support/decoders.py. An input that breaks one is saved a
 
 import argparse
 import os
+import re
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+ROOT = Path(__file__).resolve().parents[1]
+sys.path.insert(0, str(ROOT / "tests"))
 
 
 def main() -> int:
@@ -25,7 +27,7 @@ def main() -> int:
         return fuzz(options)
     # libFuzzer ends its process without Python's clean-up, so the folder belongs to a parent.
     with tempfile.TemporaryDirectory() as scratch:
-        # Numba's cache does not tell a kernel with bounds checks from one without.
+        # These kernels have more checks than their cache's key shows, so they get a cache of their own.
         checked = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": f"{scratch}/kernels"}
         return subprocess.call([sys.executable, *sys.argv, "--scratch", scratch], env=os.environ | checked)
 
@@ -33,12 +35,14 @@ def main() -> int:
 def fuzz(options: argparse.Namespace) -> int:
     import atheris
 
-    # Numba cannot compile instrumented code, so the modules that hold kernels load first.
-    import blindalign.kernels.sorting
-    import blindalign.tables.formats.csv.scanning
-
     check_vector_bounds()
-    with atheris.instrument_imports(include=["blindalign", "support"]):
+    # Numba cannot compile instrumented code.
+    with_kernels = [
+        ".".join(path.relative_to(ROOT / "src").with_suffix("").parts)
+        for path in (ROOT / "src").rglob("*.py")
+        if re.search(r"^@(kernel|step)", path.read_text(), re.MULTILINE)
+    ]
+    with atheris.instrument_imports(include=["blindalign", "support"], exclude=with_kernels):
         from support.decoders import TARGETS
 
         import blindalign.tables.formats.csv.reader  # noqa: F401

@@ -1,4 +1,4 @@
-"""A sample of the soak: every mode, role, phase and fault at least once, with real processes."""
+"""A sample of the soak: every role, phase and fault at least once, with real processes."""
 
 import subprocess
 import sys
@@ -26,6 +26,8 @@ SAMPLE = [
     ("pairwise", "telco", "commit", "cut", "stopped"),
     ("count", "telco", "protocol", "drop", "stopped"),
     ("prepared", "host", "protocol", "kill", "stopped"),
+    ("passes", "host", "protocol", "reset", "stopped"),
+    ("by-column", "telco", "protocol", "kill", "stopped"),
     ("training", "shop", "protocol", "freeze", "stopped"),
 ]
 

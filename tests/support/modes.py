@@ -95,7 +95,9 @@ class Mode:
             chance, lines = random.Random(name), ["id,amount,label" + ",mail" * self.passes]
             for number in chance.sample(range(2 * rows), rows + rows // 4 * _HOLDERS.index(name)):
                 amount = chance.gauss(0, 1)
-                line = f"key{number},{amount:.3f},{int(amount + chance.gauss(0, 1) > 0)}"
+                # Only the second pass finds the odd ones.
+                key = f"{name}{number}" if self.passes and number % 2 else f"key{number}"
+                line = f"{key},{amount:.3f},{int(amount + chance.gauss(0, 1) > 0)}"
                 lines.append(line + f",{number}@example.org" * self.passes)
             (folder / name / TABLE).write_text("\n".join(lines) + "\n")
 
@@ -111,15 +113,16 @@ class Mode:
             assert json.loads(model)["coef"][0] > 0.5
             return
         tables = {name: _rows(folder / name / TABLE) for name in self.holders}
-        common = set.intersection(*({row[0] for row in rows} for rows in tables.values()))
+        key = -1 if self.passes else 0
+        common = set.intersection(*({row[key] for row in rows} for rows in tables.values()))
         orders = set()
         for name, rows in tables.items():
             assert json.loads((folder / name / REPORT).read_text())["common"] == len(common) > 0
             if self.outputs(name):
-                aligned = _rows(folder / name / OUT)
-                assert sorted(aligned) == sorted(row for row in rows if row[0] in common)
-                assert _rows(folder / name / UNMATCHED) == [row for row in rows if row[0] not in common]
-                orders.add(tuple(row[0] for row in aligned))
+                aligned = [row[1:] if self.passes else row for row in _rows(folder / name / OUT)]
+                assert sorted(aligned) == sorted(row for row in rows if row[key] in common)
+                assert _rows(folder / name / UNMATCHED) == [row for row in rows if row[key] not in common]
+                orders.add(tuple(row[key] for row in aligned))
         assert len(orders) <= 1
 
 
