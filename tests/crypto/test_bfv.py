@@ -143,6 +143,8 @@ def test_well_formed_nonsense_does_not_trouble_seal(pair):
     multiplier = Multiplier(WIDE_PRIME, key)
     assert len(multiplier.reply(product(multiplier, operand, drawn()))[0]) == bfv.REPLY_BYTES
     assert not holder.decrypt(reply).any()
+    with pytest.raises(Damaged):
+        multiplier.reply(None)
     values = drawn()
     with pytest.raises(Damaged):
         total = product(multiplier, operand, values)

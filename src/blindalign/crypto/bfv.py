@@ -15,6 +15,8 @@ import sys
 import tempfile
 import weakref
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -105,14 +107,11 @@ class Multiplier:
         if factor is None:  # SEAL refuses a product with zero.
             return total
         product = seal.Ciphertext()
-        self._evaluator.multiply_plain(operand, factor, product)
-        if total is None:
-            return product
-        try:
-            self._evaluator.add_inplace(total, product)
-        except RuntimeError:  # Ciphertexts that were made to cancel each other.
-            raise Damaged from None
-        return total
+        with _refusing_transparent():
+            self._evaluator.multiply_plain(operand, factor, product)
+            if total is not None:
+                self._evaluator.add_inplace(total, product)
+        return product if total is None else total
 
     def reply(self, total: Operand | None) -> tuple[bytes, np.ndarray]:
         """A ciphertext of `total` plus a fresh mask, in REPLY_BYTES, and that mask. It uses `total` up.
@@ -122,12 +121,22 @@ class Multiplier:
         rounds off the noise, which is the holder's own times the factor too.
         """
         mask, reply = _uniform(self._scheme.prime), seal.Ciphertext()
-        self._encryptor.encrypt(self._scheme.encode(mask), reply)
-        if total is not None:
-            self._evaluator.transform_from_ntt_inplace(total)
-            self._evaluator.add_inplace(reply, total)
-        self._evaluator.mod_switch_to_inplace(reply, self._scheme.context.last_parms_id())
+        with _refusing_transparent():
+            self._encryptor.encrypt(self._scheme.encode(mask), reply)
+            if total is not None:
+                self._evaluator.transform_from_ntt_inplace(total)
+                self._evaluator.add_inplace(reply, total)
+            self._evaluator.mod_switch_to_inplace(reply, self._scheme.context.last_parms_id())
         return self._scheme.reply.to_wire(self._saved.save(reply)), mask
+
+
+@contextmanager
+def _refusing_transparent() -> Iterator[None]:
+    """SEAL raises where a result would need no key to read, which only a crafted key or ciphertext brings about."""
+    try:
+        yield
+    except RuntimeError:
+        raise Damaged from None
 
 
 def _public_key(keys: Any) -> Any:

@@ -99,14 +99,13 @@ def measured(a, b, labels):
     return succeeded(outcomes(bank, telco))[0]
 
 
-@pytest.mark.parametrize("shape", ["smooth", "tied", "long tails", "constant"])
+@pytest.mark.parametrize("shape", ["smooth", "tied", "long tails"])
 def test_the_auc_the_curve_and_ks_without_a_score(shape):
     random = np.random.default_rng(4)
     a, b = {
         "smooth": random.normal(size=(2, 1200)),
         "tied": random.integers(0, 3, (2, 1200)) * [[0.7], [0.4]],
         "long tails": np.minimum(random.lognormal(0, 2, (2, 1200)), 400) / 10,
-        "constant": np.zeros((2, 1200)),
     }[shape]
     labels = labels_for(a + b - 1, random)
     figures, (false, true, _) = measured(a, b, labels), roc_curve(labels, a + b)

@@ -169,28 +169,64 @@ def test_the_fewest_labels_for_the_partners_columns(random, monkeypatch, model, 
         assert isinstance(bank, InputError) == (count < enough)
 
 
-def test_the_partner_cannot_name_the_row_with_the_largest_label(partner_view, random, monkeypatch):
+@pytest.mark.parametrize("explained", [False, True])
+def test_the_partner_cannot_name_the_row_with_the_largest_error(partner_view, random, monkeypatch, explained):
+    """Where the label holder's column explains the labels well, a mistyped one need not be far from the others."""
     theirs, labels = random.normal(size=(400, 6)), random.normal(size=400)
-    labels[123] = 1000
+    ours = random.uniform(-1, 1, (400, 1)) if explained else no_columns(400)
+    labels = labels / 100 + ours[:, 0] if explained else labels
+    labels[123] += 2 if explained else 1000
 
     def likeness():
-        columns, sums = partner_view(no_columns(400), theirs, labels, "linear")
+        columns, sums = partner_view(ours, theirs, labels, "linear")
         return -sums @ columns / np.linalg.norm(columns, axis=0) / np.linalg.norm(sums)
 
     assert likeness().argmax() != 123
-    monkeypatch.setattr(guards, "MOST_VARIANCE_IN_A_ROW", 1)
+    monkeypatch.setattr(guards, "spread_labels", lambda _, labels, __: labels)
     assert likeness().argmax() == 123
+
+
+@pytest.mark.parametrize("jitter", [0, 0.003])
+def test_amounts_that_are_nearly_all_zero_are_not_shown_to_the_partner(partner_view, random, monkeypatch, jitter):
+    theirs, labels = random.normal(size=(1000, 100)), random.normal(0, jitter, 1000)
+    labels[:14] += random.uniform(1, 1.1, 14)
+    bank, telco = attempt(no_columns(1000), theirs, labels, "linear")
+    assert isinstance(bank, InputError) and "varies in too few rows" in str(bank) and "too rare" in str(telco)
+
+    monkeypatch.setattr(guards, "_LEAST_BULK_ROWS", 0)
+    monkeypatch.setattr(guards, "_BULK_ROWS_A_COLUMN", 0)
+    columns, sums = partner_view(no_columns(1000), theirs, labels, "linear")
+    found = nnls(np.vstack([columns, np.ones(1000)]), np.append(-sums, labels.sum() / labels.std()))[0]
+    assert sorted(np.argsort(-found)[:14]) == list(range(14))
+
+
+def test_many_columns_at_the_partner_do_not_name_the_rows_of_a_small_group(random, monkeypatch):
+    monkeypatch.setattr(fitting, "MOST_PASSES", 1)
+    theirs, flag = random.choice([-1.0, 1.0], (1000, 100)), (np.arange(1000) < 20).astype(float)[:, None]
+    labels = flag[:, 0] + random.normal(size=1000)
+    bank = train(flag, theirs, labels, "linear")[0]
+    assert bank.half.part.features == [] and bank.half.alone.features == ["x0"]
+    assert [note for note in bank.report.notes if "x0" in note] == [
+        "Left out, as fewer than 300 rows differ from the rest: 'x0'."
+    ]
+
+    monkeypatch.setattr(guards, "ROWS_FOR_EACH_OTHER_COLUMN", 0)
+    a = train(flag, theirs, labels, "linear")[0].scores(flag)
+    # The difference of two passes' sums, less what the partner's own scores add, is its sums with the change of a.
+    sums = np.vstack([theirs.T, np.ones(1000)])
+    found = nnls(sums, sums @ np.abs(a - np.median(a)))[0]
+    assert np.flatnonzero(found > found.max() / 2).tolist() == list(range(20))
 
 
 def test_labels_are_clipped_no_more_than_needed(random):
     plain, skewed = random.normal(size=1000), random.lognormal(0, 3, 1000)
-    assert guards.clip_labels(plain) == pytest.approx(plain)
-    squares = np.square((clipped := guards.clip_labels(skewed)) - clipped.mean())
+    assert guards.clip(plain, 0.1) == pytest.approx(plain)
+    squares = np.square((clipped := guards.clip(skewed, 0.1)) - clipped.mean())
     assert 0.07 < squares.max() / squares.sum() <= 0.1
-    assert guards.clip_labels(np.ones(100)) is None
-    assert guards.clip_labels(np.append(np.zeros(995), [1, 2, 3, 4, 5])) is None
+    assert guards.clip(np.ones(100), 0.1) is None
+    assert guards.clip(np.append(np.zeros(995), [1, 2, 3, 4, 5]), 0.1) is None
     bank, telco = attempt(no_columns(100), random.normal(size=(100, 1)), np.ones(100), "linear")
-    assert "The label is the same" in str(bank) and isinstance(telco, PeerError)
+    assert "varies in too few rows" in str(bank) and isinstance(telco, PeerError)
 
 
 def test_the_partners_sums_are_never_exact_sums_of_labels(partner_view, random, monkeypatch):
@@ -241,6 +277,52 @@ def test_the_label_holder_learns_a_harmonic_for_eight_rows_of_the_rarer_class(ra
             lambda s: evaluation.help_measure_classes(channel_of(s), Products(channel_of(s), 1, False), b),
         )
         assert np.count_nonzero(learned.pop()) == 4 * harmonics
+
+
+def test_evaluation_does_not_name_the_few_rows_with_a_flag_at_the_partner(random, monkeypatch):
+    a, labels = np.arange(600) * 157 % 600 / 100, (np.arange(600) % 2).astype(float)
+    b = 2.0 * (np.arange(600) < 8) + random.normal(0, 1e-5, 600)
+    seen = []
+    monkeypatch.setattr(evaluation.curves, "spread", lambda *given: seen.append(given) or np.ones(3))
+
+    def figures():
+        return outcomes(
+            lambda s: evaluation.measure_classes(channel_of(s), Products(channel_of(s), 1, True), a, labels),
+            lambda s: evaluation.help_measure_classes(channel_of(s), Products(channel_of(s), 1, False), b),
+        )[0]
+
+    assert figures() == {} and not seen
+    monkeypatch.setattr(guards, "unusual_rows", len)
+    figures()
+    for label, (values, frequencies, *_) in enumerate(seen):
+        waves = np.exp(1j * np.outer(frequencies, a[label::2]))
+        flagged, wanted = waves * (np.exp(2j * frequencies) - 1)[:, None], 300 * values - waves.sum(axis=1)
+        found = nnls(np.vstack([flagged.real, flagged.imag]), np.append(wanted.real, wanted.imag))[0]
+        assert len(set(np.argsort(-found)[:4]) & {0, 1, 2, 3}) >= 3
+
+
+def test_the_partner_allows_a_harmonic_for_eight_of_its_unusual_rows():
+    offers = [
+        evaluation.Offer.of(np.arange(1000.0) * (np.arange(1000) >= 1000 - rows)) for rows in (0, 31, 32, 127, 256)
+    ]
+    assert [offer.harmonics for offer in offers] == [0, 0, 4, 8, 32]
+
+
+def test_r2_does_not_give_the_partners_score_of_a_row_with_a_far_label(random, monkeypatch):
+    b, labels = random.normal(0, 0.5, 200), random.normal(size=200)
+    b[7], labels[7] = 1, 500
+
+    def guess():
+        r2 = outcomes(
+            lambda s: evaluation.measure_values(channel_of(s), Products(channel_of(s), 1, True), np.zeros(200), labels),
+            lambda s: evaluation.help_measure_values(channel_of(s), Products(channel_of(s), 1, False), b),
+        )[0]["r2"]
+        assert r2 == pytest.approx(1 - np.mean((labels - b) ** 2) / labels.var(), abs=0.005)
+        return (labels @ labels - (1 - r2) * 200 * labels.var()) / (2 * labels[7])
+
+    assert abs(guess()) < 0.1
+    monkeypatch.setattr(evaluation, "_MOST_ERROR_IN_A_ROW", 1)
+    assert guess() == pytest.approx(1, abs=0.1)
 
 
 def encoded(values, their_width=0):

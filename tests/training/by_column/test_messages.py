@@ -62,7 +62,7 @@ def test_only_these_facts_cross_in_the_clear_and_one_total_for_each_column():
     }
     assert fields["bank"] == {
         "Shape": ["bins", "columns"],
-        "Verdict": ["enough"],
+        "Verdict": ["columns", "enough"],
         "Start": ["exponent", "reach"],
         "Step": ["converged", "direction", "kept", "last", "left", "reach"],
         "Period": ["length"],
@@ -70,7 +70,7 @@ def test_only_these_facts_cross_in_the_clear_and_one_total_for_each_column():
     assert fields["telco"] == {
         "Shape": ["bins", "columns"],
         "Taken": ["length", "scores", "small"],
-        "Range": ["high", "low"],
+        "Offer": ["harmonics", "scores"],
     }
     passes = sum(kind == "Step" for kind, _ in sent["bank"])
     bins = msgspec.msgpack.decode(sent["telco"][0][1])["bins"]
@@ -86,6 +86,13 @@ def test_every_slot_that_a_party_decrypts_in_a_run_is_masked_afresh(monkeypatch)
     # Unused slots hold the bare mask, so one that was used twice would repeat by the thousand.
     assert len(seen) > 10 and len(slots) - len(np.unique(slots)) < 5
     assert all(abs(each.mean() / bfv.WIDE_PRIME - 0.5) < 0.025 for each in seen)
+
+
+def test_a_partner_gets_no_more_bin_totals_than_its_columns_can_have():
+    def tap(sender, _, __, kind, data):
+        return changed(bins=3 * 6 + 1)(data) if (sender, kind) == ("telco", "Shape") else None
+
+    assert "telco sent a number of bins" in str(attempt(*table(7), "scorecard", tap=tap)[0])
 
 
 def flip(data):
@@ -110,7 +117,9 @@ def changed(**fields):
         ("telco", "Shape", changed(bins=7)),
         ("telco", "Taken", changed(scores={"low": 3, "high": 2})),
         ("telco", "Taken", changed(length=float("nan"))),
-        ("telco", "Range", changed(high=2**40)),
+        ("telco", "Offer", changed(scores={"low": 0, "high": 2**40})),
+        ("telco", "Offer", changed(harmonics=5)),
+        ("bank", "Verdict", changed(columns=3)),
         ("bank", "Start", changed(exponent=-5000)),
         ("bank", "Step", changed(direction=[])),
         ("bank", "Step", changed(direction=[1e29])),

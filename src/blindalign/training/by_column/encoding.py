@@ -14,7 +14,7 @@ from blindalign.training.columns.names import listed
 def guarded_encoder(cells: Cells, binned: bool, their_width: int = 0) -> tuple[Encoder, list[str]]:
     """The encoder for these training rows, and notes for the user.
 
-    The partner gives the label holder's number of encoded columns, whose sums could name the rows of a small group.
+    `their_width` is the other party's number of encoded columns, whose sums could name the rows of a small group.
     """
     least = max(LEAST_INDICATOR_ROWS, guards.ROWS_FOR_EACH_OTHER_COLUMN * their_width)
     fitted = fit_encoder(cells, binned, least)

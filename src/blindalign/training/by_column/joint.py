@@ -1,8 +1,8 @@
 """From the common rows to each party's half of the model, and its figures on the held-out rows.
 
-label holder -> partner   Shape     its number of encoded columns
-partner -> label holder   Shape     the same, and its number of bins
-label holder -> partner   Verdict   whether it has labels enough for so many columns
+label holder -> partner   Shape     the most encoded columns that it will have
+partner -> label holder   Shape     its number of encoded columns and of bins
+label holder -> partner   Verdict   whether it has labels enough for so many columns, and its own number
 then the protocol's `totals` for a scorecard, `fitting` and `evaluation`
 """
 
@@ -20,6 +20,7 @@ from blindalign.party.stopping import stopping_together
 from blindalign.progress import Progress
 from blindalign.reports import Report
 from blindalign.reports.amounts import counted, size
+from blindalign.training.by_column import disclosure
 from blindalign.training.by_column.encoding import guarded_encoder
 from blindalign.training.by_column.halves import Half
 from blindalign.training.by_column.protocol import evaluation, fitting, guards, totals
@@ -29,6 +30,7 @@ from blindalign.training.by_column.protocol.products import Products
 from blindalign.training.columns.cells import Cells
 from blindalign.training.columns.encoder import Bins, Encoder
 from blindalign.training.columns.evidence import count_positives, weigh
+from blindalign.training.columns.fitting import LEAST_BIN_ROWS
 from blindalign.training.columns.names import Classes
 from blindalign.training.evaluation import fit_alone, measure
 from blindalign.training.models import Kind
@@ -49,6 +51,7 @@ class Shape(msgspec.Struct):
 
 class Verdict(msgspec.Struct):
     enough: bool
+    columns: Annotated[int, msgspec.Meta(ge=0, le=MOST_COLUMNS)] = 0
 
 
 class Joint:
@@ -67,27 +70,33 @@ class Joint:
         self._session, self._kind, self._progress, self._report = session, kind, progress, report
         self._training, self._held, self._memory = training, held, memory
         (self._channel,) = session.channels.values()
+        self._earlier_notes = list(report.notes)
         self._run = derive(session.transcript, "model run", size=16).hex()
 
     def lead(self, labels: np.ndarray, held_labels: np.ndarray, classes: Classes | None) -> Half:
         """The label holder's side."""
         kind, channel = self._kind, self._channel
-        encoder = self._encoder(0)
-        channel.send_message(Shape(len(encoder.features)))
+        channel.send_message(Shape(len(self._encoder(0).features)))
         # The partner encodes its columns meanwhile.
-        targets = labels if kind.has_classes else guards.clip_labels(labels)
         alone = fit_alone(kind, self._training, labels, classes) if np.ptp(labels) else None
-        theirs = channel.receive_message(Shape)
-        self._judge(labels, targets is not None, theirs)
-        assert alone and targets is not None
+        theirs = self._receive_shape()
+        self._require_labels(labels, theirs)
+        encoder, targets, mean, unit = self._encoder(theirs.columns), labels, 0.0, 1.0
+        if kind.binned:
+            encoder = weigh(encoder, _rows_in_bins(encoder), count_positives(encoder, self._training, labels))
+        if not kind.has_classes:
+            design = self._design(encoder)
+            targets = self._spread(design, labels, theirs)
+            mean, unit = float(targets.mean()), float(targets.std())
+        channel.send_message(Verdict(True, len(encoder.features)))
+        assert alone
 
-        link = self._link(encoder, theirs, leads=True)
+        link = self._link(encoder, theirs.columns, leads=True)
         if kind.binned:
             totals.give_totals(link.products, labels, theirs.bins)
-            encoder = weigh(encoder, _rows_in_bins(encoder), count_positives(encoder, self._training, labels))
-        mean, unit = (0.0, 1.0) if kind.has_classes else (float(targets.mean()), float(targets.std()))
-        start = alone.scores(self._training)
-        fit = fitting.lead(link, self._design(encoder), (targets - mean) / unit, start)
+        if kind.has_classes:
+            design = self._design(encoder)
+        fit = fitting.lead(link, design, (targets - mean) / unit, alone.scores(self._training))
         part = self._model(encoder, fit, classes, mean, unit)
 
         self._progress.phase("evaluating")
@@ -97,7 +106,7 @@ class Joint:
         own = measure(kind, np.nan_to_num(alone.scores(self._held)), held_labels)
         self._report.metrics = {"holdout_rows": len(held_labels), **jointly}
         self._report.metrics |= {f"{name}_alone": own[name] for name in jointly if name in own}
-        self._report.notes += _missing_figures(kind, held_labels, list(jointly))
+        self._report.notes += disclosure.missing_figures(kind, held_labels, list(jointly))
         return Half(run=self._run, part=part, alone=alone, partner_factor=unit)
 
     def follow(self) -> Half:
@@ -108,11 +117,16 @@ class Joint:
         bins = [column for column in encoder.columns if isinstance(column, Bins)]
         channel.send_message(Shape(len(encoder.features), sum(column.count for column in bins)))
         if not encoder.features:
-            cause = " ".join(["This table has no column that training can use.", *self._report.notes[-2:]])
+            cause = " ".join(
+                ["This table has no column that training can use.", *self._report.notes[len(self._earlier_notes) :]]
+            )
             self._stop(
                 InputError(cause, "Give it a column of numbers or categories that varies among the common rows.")
             )
-        if not channel.receive_message(Verdict).enough:
+        verdict = channel.receive_message(Verdict)
+        if verdict.columns > theirs.columns:
+            raise Violation("more columns than it had declared").error(channel.peer)
+        if not verdict.enough:
             self._stop(
                 PeerError(
                     f"{channel.peer} stopped, as its labels are too few or too rare to stay hidden in sums over this "
@@ -122,7 +136,7 @@ class Joint:
                 )
             )
 
-        link = self._link(encoder, theirs, leads=False)
+        link = self._link(encoder, verdict.columns, leads=False)
         if kind.binned:
             places = [column.places(self._training) for column in bins]
             positives = totals.learn_totals(link.products, places, [column.count for column in bins])
@@ -137,7 +151,7 @@ class Joint:
     def _encoder(self, their_width: int) -> Encoder:
         self._progress.phase("encoding")
         encoder, notes = guarded_encoder(self._training, self._kind.binned, their_width)
-        self._report.notes += notes
+        self._report.notes = self._earlier_notes + notes
         bins = sum(map(len, _rows_in_bins(encoder)))
         for count, most, what in ((len(encoder.features), MOST_COLUMNS, "encoded columns"), (bins, MOST_BINS, "bins")):
             if count > most:
@@ -155,43 +169,55 @@ class Joint:
     def _needed_memory(self, encoder: Encoder) -> int:
         return FIXED_BYTES + len(self._training) * (_BYTES_A_NUMBER * len(encoder.features) + _BYTES_A_ROW)
 
-    def _judge(self, labels: np.ndarray, varies: bool, theirs: Shape) -> None:
-        """Tell the partner whether the labels are enough to hide among, and stop with it if not."""
-        peer, has_classes = self._channel.peer, self._kind.has_classes
+    def _receive_shape(self) -> Shape:
+        theirs, peer = self._channel.receive_message(Shape), self._channel.peer
         if not theirs.columns:
-            self._stop(
-                PeerError(f"{peer} has no column that training can use.", "Its operator can see why.", party=peer)
-            )
-        if (theirs.bins >= 2 * theirs.columns) != self._kind.binned:
+            cause = f"{peer} has no column that training can use."
+            self._stop(PeerError(cause, "Its operator can see why.", party=peer))
+        least, most = (2, len(self._training) // LEAST_BIN_ROWS) if self._kind.binned else (0, 0)
+        if not least * theirs.columns <= theirs.bins <= most * theirs.columns:
             raise Violation("a number of bins that does not fit the model").error(peer)
+        return theirs
+
+    def _require_labels(self, labels: np.ndarray, theirs: Shape) -> None:
+        has_classes = self._kind.has_classes
         needed = guards.least_labels(has_classes, theirs.columns)
         count = int(min(labels.sum(), len(labels) - labels.sum())) if has_classes else len(labels)
-        self._channel.send_message(Verdict(varies and count >= needed))
         if count < needed:
-            found = "The rarer class has" if has_classes else "There are"
-            self._stop(
-                InputError(
-                    f"{found} {counted(count, 'training row')}, and {needed:,} are needed to keep the labels hidden in "
-                    f"sums over the {counted(theirs.columns, 'encoded column')} of {peer}.",
-                    f"Train on more common rows, lower {spell('holdout')}, or ask {peer} to leave columns out.",
-                )
+            found = f"{'The rarer class has' if has_classes else 'There are'} {counted(count, 'training row')}"
+            self._refuse(theirs, f"{found}, and {needed:,} are needed to keep the labels hidden", "Train")
+
+    def _spread(self, design: Design, labels: np.ndarray, theirs: Shape) -> np.ndarray:
+        targets = guards.spread_labels(design, labels, theirs.columns)
+        if targets is None:
+            self._refuse(
+                theirs,
+                "Beyond what this party's own columns explain, the label varies in too few rows to stay hidden",
+                "Predict the logarithm of a long-tailed amount, train",
             )
-        if not varies:
-            self._stop(
-                InputError(
-                    "The label is the same in all but a few training rows, which sums over it would single out.",
-                    f"Check {spell('label')}, or train on rows where it varies.",
-                )
+        if changed := int((np.abs(targets - labels) > 1e-9 * targets.std()).sum()):
+            self._report.notes.append(f"Clipped {counted(changed, 'far label')}, which sums would have singled out.")
+        return targets
+
+    def _refuse(self, theirs: Shape, cause: str, cure: str) -> NoReturn:
+        """Tell the partner that the labels are too few to hide among, and stop with it."""
+        self._channel.send_message(Verdict(False))
+        peer = self._channel.peer
+        self._stop(
+            InputError(
+                f"{cause} in sums over the {counted(theirs.columns, 'encoded column')} of {peer}.",
+                f"{cure} on more common rows, lower {spell('holdout')}, or ask {peer} to leave columns out.",
             )
+        )
 
     def _stop(self, error: Error) -> NoReturn:
         with stopping_together(self._session):
             raise error
 
-    def _link(self, encoder: Encoder, theirs: Shape, leads: bool) -> Link:
+    def _link(self, encoder: Encoder, their_width: int, leads: bool) -> Link:
         products = Products(self._channel, len(self._training), leads)
         spare = min(self._memory - self._needed_memory(encoder), _MOST_KEPT_BYTES)
-        return Link(self._channel, products, self._progress, self._kind.has_classes, theirs.columns, spare)
+        return Link(self._channel, products, self._progress, self._kind.has_classes, their_width, spare)
 
     def _design(self, encoder: Encoder) -> Design:
         guarded = guards.blank_lone_rows(encoder.encode(self._training), self._session.check)
@@ -221,18 +247,3 @@ class Joint:
 
 def _rows_in_bins(encoder: Encoder) -> list[np.ndarray]:
     return [np.array(column.rows) for column in encoder.columns if isinstance(column, Bins)]
-
-
-def _missing_figures(kind: Kind, labels: np.ndarray, given: list[str]) -> list[str]:
-    """Why the held-out rows gave fewer figures than usual, if they did."""
-    if not len(labels) or "r2" in given or "roc" in given:
-        return []
-    cure = f"Fewer could be solved for the partner's scores. Raise {spell('holdout')}, or train on more common rows."
-    if not kind.has_classes:
-        return [f"There is no R², which needs {evaluation.LEAST_ROWS_FOR_R2} held-out rows whose labels vary. {cure}"]
-    missing, harmonics = (
-        ("ROC curve or KS statistic", evaluation.LEAST_FOR_CURVE) if given else ("AUC", evaluation.LEAST_FOR_AUC)
-    )
-    rarer = counted(int(min(labels.sum(), len(labels) - labels.sum())), "held-out row")
-    needed = harmonics * evaluation.ROWS_FOR_A_HARMONIC
-    return [f"There is no {missing}: the rarer class has {rarer}, and that needs {needed}. {cure}"]

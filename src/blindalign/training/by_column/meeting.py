@@ -23,9 +23,8 @@ def open_table(party: Participant, table: Any, wanted: list[str], *, repeats: bo
             f"{spell('duplicates', 'keep')} cannot be used here, since each common key must stand for one row.",
             f"Choose {spell('duplicates', 'first')}, {spell('duplicates', 'last')} or {spell('duplicates', 'drop')}.",
         )
-    source = table if isinstance(table, Source) else pipeline.open_keyed(party, table, wanted)
     # Its keys and its numbers are read in separate passes, and paired by position.
-    return source.repeatable()
+    return pipeline.open_keyed(party, table, wanted).repeatable()
 
 
 def align(

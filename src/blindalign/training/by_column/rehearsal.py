@@ -5,7 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
 
 from blindalign.errors import InputError, spell
-from blindalign.options import KeyOptions
+from blindalign.options import KeyOptions, ReadOptions
 from blindalign.options.declaring import Checked, documented
 from blindalign.options.keys import Key
 from blindalign.options.tables import Place
@@ -41,7 +41,7 @@ def rehearse_with(stage: Worker, tables: Sequence[Any], outs: Sequence[Any]) -> 
     if "label" not in stage.options:
         raise InputError(f"Name the column to predict with {spell('label', 'COLUMN')}.")
     options = options_by_table(stage.options, 2)
-    sources = [_open(stage, tables, index, own) for index, own in enumerate(options)]
+    sources = [_open(tables, index, own) for index, own in enumerate(options)]
     holder, *others = _holders(sources, "label", stage.options["label"])
     if others:
         raise InputError(f"Both tables have the {spell('label')} column.", "Remove it from the partner's table.")
@@ -91,11 +91,13 @@ def _require_two(given: Any, what: str) -> None:
         )
 
 
-def _open(stage: Worker, tables: Sequence[Any], index: int, options: Checked) -> "Source":
+def _open(tables: Sequence[Any], index: int, options: Checked) -> "Source":
     from blindalign.keys.spec import key_names
+    from blindalign.tables.opening import open_source
 
     try:
-        return stage.open_table(tables[index], key_names(KeyOptions.of(options)))
+        keys = key_names(KeyOptions.of(options))
+        return open_source(tables[index], ReadOptions.of(options), keys, options.get("temp_dir"))
     except InputError as error:
         error.table = str(location_of(tables[index]) or f"Table {index + 1}")
         raise

@@ -34,6 +34,12 @@ class Design:
             rows = slice(start, start + _BLOCK)
             yield rows, (self._matrix[rows] - self.means) * self.factors
 
+    def fitted(self, values: np.ndarray) -> np.ndarray:
+        """The least-squares fit of a value for each row, by these columns and an intercept."""
+        sums = sum(values[rows] @ block for rows, block in self.blocks())
+        weights = self.directions @ (sums @ self.directions / (self.variances * self.rows))
+        return np.concatenate([block @ weights for _, block in self.blocks()]) + values.mean()
+
     def leverages(self) -> np.ndarray:
         """For each row, from 0 to 1, how nearly some combination of the columns picks it out from all others."""
         whiten = self.directions / np.sqrt(self.variances)

@@ -18,7 +18,7 @@ MOST_BLANKED_SHARE = 0.05
 TAIL = 0.001
 #: A numeric column becomes an indicator if fewer rows than this, and under half, differ from its commonest value.
 LEAST_UNUSUAL_ROWS = 200
-#: The partner's indicators and bins cover this many rows for each of the label holder's encoded columns.
+#: A party's indicators and bins cover this many rows for each of the other party's encoded columns.
 ROWS_FOR_EACH_OTHER_COLUMN = 3
 #: The deviation of the noise on each of the partner's bin totals.
 BIN_NOISE = 3.0
@@ -28,6 +28,8 @@ MOST_VARIANCE_IN_A_ROW = 0.1
 
 _LEAST_ROWS, _RARER_ROWS_A_COLUMN, _LINEAR_ROWS_A_COLUMN = 50, 5, 10
 _MOST_ROUNDS = 100
+# Nine tenths of a linear model's squared errors must lie in so many rows, and so many for each partner's column.
+_BULK, _LEAST_BULK_ROWS, _BULK_ROWS_A_COLUMN = 0.9, 20, 3
 
 
 def least_labels(has_classes: bool, partner_width: int) -> int:
@@ -57,24 +59,43 @@ def blank_lone_rows(matrix: np.ndarray, check: Callable[[], None] = lambda: None
     return None
 
 
-def clip_labels(labels: np.ndarray) -> np.ndarray | None:
-    """A linear model's labels, clipped until no row holds over a tenth of their variance. None if no variance is left.
+def spread_labels(design: Design, labels: np.ndarray, partner_width: int) -> np.ndarray | None:
+    """A linear model's labels, clipped so that the partner's sums are never mostly those of a few rows.
 
-    The partner's sums would otherwise be mostly its own row for the largest label.
+    Those sums are over what the label holder's own columns leave unexplained, so that is clipped as well as the labels.
+    None if it still lies in few rows, as for amounts that are nearly all zero.
     """
-    centre = np.median(labels)
-    offsets = labels - centre
+    targets = clip(labels, MOST_VARIANCE_IN_A_ROW)
+    for _ in range(_MOST_ROUNDS):
+        if targets is None:
+            break
+        rest = targets - design.fitted(targets)
+        if np.abs(rest).max() < LABEL_NOISE * targets.std():
+            return targets
+        if np.square(rest).max() <= MOST_VARIANCE_IN_A_ROW * 1.01 * (rest @ rest):
+            squares = np.cumsum(np.sort(np.square(rest - np.median(rest)))[::-1])
+            bulk = squares.searchsorted(_BULK * squares[-1]) + 1
+            return targets if bulk >= max(_LEAST_BULK_ROWS, _BULK_ROWS_A_COLUMN * partner_width) else None
+        clipped = clip(rest, MOST_VARIANCE_IN_A_ROW)
+        targets = None if clipped is None else targets - rest + clipped
+    return None
+
+
+def clip(values: np.ndarray, share: float) -> np.ndarray | None:
+    """The values clipped until no row holds over this share of their variance. None if no variance is then left."""
+    centre = np.median(values)
+    offsets = values - centre
     reach = np.abs(offsets).max()
     # A bound at the nearest unusual value is the last that can help: below it, the shares no longer change.
     nearest = np.abs(offsets[offsets != 0]).min(initial=reach)
     while reach:
         clipped = np.clip(offsets, -reach, reach)
         squares = np.square((clipped - clipped.mean()) / reach)
-        if squares.max() <= MOST_VARIANCE_IN_A_ROW * squares.sum():
+        if squares.max() <= share * squares.sum():
             return clipped + centre
         if reach == nearest:
             break
-        reach = max(0.9 * reach * np.sqrt(MOST_VARIANCE_IN_A_ROW * squares.sum() / squares.max()), nearest)
+        reach = max(0.9 * reach * np.sqrt(share * squares.sum() / squares.max()), nearest)
     return None
 
 
@@ -87,6 +108,12 @@ def blur_labels(labels: np.ndarray, bare: bool) -> np.ndarray:
     deviation = max(LABEL_NOISE, bare * BARE_SUM_NOISE / np.sqrt(len(labels)))
     noise = np.random.default_rng(secrets.randbits(128)).normal(0, deviation, len(labels))
     return labels + noise - noise.mean()
+
+
+def unusual_rows(scores: np.ndarray) -> int:
+    """How many scores differ from the usual one by enough to show in a sum. Few such rows could be solved for."""
+    offsets = np.abs(scores - np.median(scores))
+    return int((offsets > 1e-3 * offsets.max()).sum())
 
 
 def bin_noise(count: int) -> np.ndarray:
