@@ -22,7 +22,11 @@ from blindalign.net.transport.flow import CHARGE, WINDOW, Flow
 from blindalign.net.transport.monitor import Monitor
 from blindalign.options import ReadOptions
 from blindalign.progress import Progress
+from blindalign.tables.formats.csv.blocks import row_blocks
+from blindalign.tables.formats.csv.dialects import Dialect
+from blindalign.tables.formats.csv.reader import TextSource
 from blindalign.tables.opening import open_source
+from blindalign.tables.streams import TextFile
 
 RUN = bytes(32)
 TAG = frames.tag_of(RUN, "peer", "me")
@@ -34,6 +38,7 @@ READINGS = [
     ReadOptions(separator=";"),
     ReadOptions(encoding="cp1252"),
     ReadOptions(encoding="gb18030"),
+    *(ReadOptions(quoting=quoting) for quoting in ("csv", "backslash", "none")),
 ]
 
 
@@ -107,18 +112,19 @@ def check_text(data: bytes) -> None:
 def _rows(path: Path, read: ReadOptions, wanted: list[str], block_bytes: int) -> list[list[str]] | None:
     try:
         source = open_source(path, read, wanted)
-        pieces = list(source.pieces(block_bytes))
-        blocks = [piece.load() for piece in pieces]
+        blocks = [piece.load() for piece in source.pieces(block_bytes)]
     except InputError:
         return None
-    rows, expected = [], []
-    for piece, block in zip(pieces, blocks, strict=True):
+    rows = []
+    for block in blocks:
         block = block.take(np.arange(len(block)))
         columns = [block.text_column(column) for column in range(len(source.names))]
         cells = [[text[a:b].tobytes().decode() for a, b in pairwise(ends)] for text, ends in columns]
         rows += map(list, zip(*cells, strict=True))
-        expected += [row[: len(columns)] for row in _by_grammar(piece.text.tobytes().decode(), chr(piece.separator))]
-    assert _filled(rows) == _filled(expected)
+    if isinstance(source, TextSource) and (layout := source.table.layout).dialect is Dialect.CSV:
+        body = b"".join(row_blocks(TextFile(source.files[0], read.encoding), layout, 1 << 16))
+        expected = [row[: layout.width] for row in _by_grammar(body.decode(), layout.separator)]
+        assert _filled(rows) == _filled(expected)
     return rows
 
 
@@ -164,7 +170,8 @@ def _text_samples() -> list[bytes]:
     table = 'id,name\r\n1,"a ""b"",\nc"\r\n\r\n2,5" nail and a cell that is longer than one vector\n3,é'
     forms = [table.encode(), table.encode("utf-16"), gzip.compress(table.encode(), mtime=0)]
     forms += [b"Title\n\nid;x;\n1;a,b;\n2;;\n", b'sep=|\nid|x\r1| "2" \r', b"\xef\xbb\xbfid\tx\n1\t2\t\n3\t4\t\n"]
-    return [bytes([choice, 3]) + form for choice in (0, 1, 2) for form in forms]
+    forms += [b"id\tx\n1\ta\\tb\n2\t\\N\n", b'id,x\n1,"a\\"b"\n2,c\n']
+    return [bytes([choice, 3]) + form for choice in (0, 1, 2, 12) for form in forms]
 
 
 TARGETS = {
