@@ -147,3 +147,27 @@ def test_impossible_categories_from_the_coordinator_are_refused(names):
     results = in_memory([loans(100), loans(100)], tap, each={"category": CATEGORIES})
     assert {result.exit_code for result in results.values()} == {3}
     assert any("impossible categories" in str(result) for result in results.values())
+
+
+@pytest.mark.parametrize(("rows", "kept"), [(1, False), (19, False), (20, True)])
+def test_a_column_that_singles_out_a_few_rows_gives_none_of_them_away(rows, kept):
+    table = pooled("linear", 3000).with_columns(fee=pl.when(pl.int_range(3000) >= 3000 - rows).then(77.25).otherwise(0))
+    hub = View([table[::2], table[1::2]], "linear").results["hub"]
+    assert (hub.scaling.means[-2] != 0) == (hub.model.coef[-1] != 0) == kept
+    assert any("taken as usual" in note for note in hub.report.notes) != kept
+
+
+def test_a_guest_keeps_its_few_held_out_rows_out_of_the_pooled_figures():
+    results = View([pooled("linear", 25), pooled("linear", 500)], "linear", holdout=0.04).results
+    assert results["hub"].report.metrics["holdout_rows"] == 20
+    assert any("leave them out" in note for note in results["north"].report.notes)
+
+
+def test_a_sum_of_squares_carries_noise_and_a_flag_hides_how_many_set_it():
+    # These squares add up to 5800 exactly, also in floats.
+    table = pl.DataFrame({"x": [-3.5, 3.5, -1.5, 1.5] * 100, "y": [0, 1, 1, 1] * 100})
+    view = View([table, table], "scorecard")
+    _, squares = next(totals for totals in view.statistics() if len(totals) == 2)
+    assert 2.0**-60 < abs(squares / 5800 - 1) < 2.0**-36
+    flags = next(words for words in view.words("masked counts") if len(words) == 9)
+    assert abs(int(flags[0])) > 2**32 and not flags[1:].any()

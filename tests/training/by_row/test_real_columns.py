@@ -114,7 +114,7 @@ def test_labels_that_repeat_every_fifth_row_still_give_a_figure():
 
 def test_held_out_rows_that_give_no_figure_say_why():
     hub, north, *_ = outcomes("logistic", *map(guest, skewed(pooled())), holdout=0.05)
-    assert hub.report.metrics == {"holdout_rows": 14} and "fewer than 20" in hub.report.notes[-1]
+    assert hub.report.metrics == {"holdout_rows": 0} and "no guest has 20" in hub.report.notes[-1]
     assert "auc_own" not in north.report.metrics and "own held-out rows give no figure" in north.report.notes[-1]
 
 
@@ -160,15 +160,15 @@ def test_five_positives_in_half_a_million_rows_reach_the_optimum():
     assert log_loss(labels, chance) < result.report.losses[0]
 
 
-@pytest.mark.parametrize("longest", [3, 60, 3600])
-def test_the_difference_of_two_columns_of_epoch_seconds_is_found(longest):
+@pytest.mark.parametrize(("longest", "unit"), [(3, 1), (60, 1), (3600, 1), (300, 1000)])
+def test_the_difference_of_two_columns_of_epoch_times_is_found(longest, unit):
     rng = np.random.default_rng(0)
-    start, lasted = rng.integers(1_400_000_000, 1_700_000_000, 3000), rng.integers(0, longest, 3000)
+    start, lasted = rng.integers(1_400_000_000, 1_700_000_000, 3000) * unit, rng.integers(0, longest, 3000)
     frame = pl.DataFrame({"start": start, "end": start + lasted, "y": lasted / lasted.std() + rng.normal(size=3000)})
     model = fit("linear", skewed(frame)).model
-    best = LinearRegression().fit(np.column_stack([start / 1e8, lasted]), frame["y"])
+    best = LinearRegression().fit(np.column_stack([start / 1e8 / unit, lasted]), frame["y"])
     assert model.converged and model.rounds < 10
-    assert predict(model, frame) == pytest.approx(best.predict(np.column_stack([start / 1e8, lasted])), abs=1e-4)
+    assert predict(model, frame) == pytest.approx(best.predict(np.column_stack([start / 1e8 / unit, lasted])), abs=1e-4)
 
 
 def test_columns_that_depend_on_each_other_exactly_share_their_weight():

@@ -9,8 +9,12 @@ from blindalign.training.by_row.plan import Declaration
 from blindalign.training.columns.cells import Cells
 from blindalign.training.columns.fitting import LEAST_INDICATOR_ROWS
 from blindalign.training.columns.names import places
+from blindalign.training.columns.pooling import Pool
 from blindalign.training.evaluation import held_out
 from blindalign.training.models.model import Model
+
+#: Rows that are enough to show that nearly any column varies.
+_GLANCE = 128
 
 
 @dataclass
@@ -63,5 +67,32 @@ class Examples:
             block.values[:, scarce] = np.nan
         return [self.blocks[0].names[place] for place in scarce.tolist()]
 
+    def flatten_lone_values(self, pool: Pool) -> list[str]:
+        """Where a column leaves each party's usual number in only a few rows of the pool, give those rows that number.
+
+        The column's products with the others and with the label would otherwise show those rows. Returns the names.
+        """
+        names, glance = self.blocks[0].names, self.blocks[0].values[:_GLANCE]
+        usual, unusual = _usual_numbers(glance)
+        for place in np.flatnonzero(unusual < LEAST_INDICATOR_ROWS).tolist():
+            column = np.concatenate([block.values[:, place] for block in self.blocks])
+            (usual[place],), (unusual[place],) = _usual_numbers(column[:, None])
+        totals = pool.count(np.append(np.minimum(unusual, LEAST_INDICATOR_ROWS), len(self.labels)))
+        # In a small pool, a few rows are an ordinary minority.
+        few = np.clip(totals[-1] // LEAST_INDICATOR_ROWS, 2, LEAST_INDICATOR_ROWS)
+        lone = np.flatnonzero((totals[:-1] > 0) & (totals[:-1] < few))
+        for block in self.blocks:
+            block.values[:, lone] = np.where(np.isnan(block.values[:, lone]), np.nan, usual[lone])
+        return [names[place] for place in lone.tolist()]
+
     def scores(self, model: Model) -> np.ndarray:
         return np.concatenate([model.scores(block) for block in self.blocks])
+
+
+def _usual_numbers(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's middle number, which is its commonest if that fills half of it, and how many numbers differ."""
+    filled = (~np.isnan(values)).sum(axis=0)
+    if not len(values):
+        return np.zeros(len(filled)), filled
+    middle = np.sort(values, axis=0)[filled // 2, np.arange(len(filled))]
+    return middle, filled - (values == middle).sum(axis=0)

@@ -20,9 +20,9 @@ _SCORES = "the held-out scores"
 def measure_pooled(model: Model, held: Examples, pool: Pool, notes: list[str]) -> dict[str, Any]:
     """The report's `holdout_rows`, and its `auc`, `ks` and `roc`, or `r2`. Adds a note if there can be none."""
     (rows,) = pool.count(np.array([len(held.labels)])).tolist()
-    if rows < LEAST_ROWS:
-        notes.append(f"The held-out rows give no pooled figure, as there are fewer than {LEAST_ROWS}.")
-        return {"holdout_rows": rows}
+    if not rows:
+        notes.append(f"The held-out rows give no pooled figure, as no guest has {LEAST_ROWS} of them.")
+        return {"holdout_rows": 0}
     scores = held.scores(model)
     found = _ranking(scores, held.labels, pool) if model.kind.has_classes else _fit(scores, held.labels, pool)
     if not found:

@@ -6,7 +6,7 @@
 
 Dividing a slot by its first number gives the name back, and the sum of several guests' r is as random as one. Names
 that share a slot try again under another hash. If it knew who named a value, the coordinator would know whose rows the
-value's pooled count is.
+value's pooled count is. It may still guess that from the value itself, such as a branch's town.
 """
 
 import secrets

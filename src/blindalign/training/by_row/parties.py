@@ -12,7 +12,7 @@ from blindalign.storage import OutputFile
 from blindalign.training.by_row import holdout
 from blindalign.training.by_row.examples import Examples
 from blindalign.training.by_row.plan import TERMS, Declaration, Plan
-from blindalign.training.by_row.rounds import End, Follower, Leader, require_rows
+from blindalign.training.by_row.rounds import LEAST_ROWS, End, Follower, Leader, require_rows
 from blindalign.training.columns.cells import CellOptions
 from blindalign.training.columns.encoder import Encoder
 from blindalign.training.columns.fitting import LEAST_INDICATOR_ROWS
@@ -126,6 +126,10 @@ def _prepare(end: End, examples: Examples, label: str, memory: int | None) -> tu
             check_memory(features * len(examples.labels), memory)
 
     end.begin("pooling statistics")
+    if lone := examples.flatten_lone_values(end.pool):
+        end.report.notes.append(
+            f"The few rows that differ in {listed(lone)} were taken as usual, since the sums would have shown them."
+        )
     encoded = encode(kind, examples.blocks, examples.labels, label, end.pool, check_width)
     with stopping_together(end.session):
         if kind.has_classes and not 0 < encoded.scaling.means[-1] < 1:
@@ -151,6 +155,11 @@ def _model(end: End, encoded: Encoded, regression: Regression, weights: np.ndarr
 
 def _evaluate(end: End, model: Model, held: Examples) -> None:
     end.begin("evaluating")
+    if len(held.labels) < LEAST_ROWS and not end.session.is_centre:
+        end.report.notes.append(
+            f"This party has fewer than {LEAST_ROWS} held-out rows, so the pooled figures leave them out."
+        )
+        held = Examples.none(end.plan.agreed)
     end.report.metrics = holdout.measure_pooled(model, held, end.pool, end.report.notes)
 
 

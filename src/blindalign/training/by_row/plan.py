@@ -134,6 +134,7 @@ def _learned_by_all(plan: Plan, session: Session) -> Iterator[str]:
             f"The categories that have {LEAST_INDICATOR_ROWS} rows at some guest were named to all, with their pooled "
             "counts, but not with who holds them."
         )
+    yield "Where only one guest has some kind of row, such as a category or a class, their pooled count is its own."
     if kind.binned:
         yield (
             "The bins showed each column's number of decimal places, pooled counts of rows below round thresholds, and "
@@ -146,7 +147,8 @@ def _learned_by_all(plan: Plan, session: Session) -> Iterator[str]:
         yield f"The held-out rows showed their pooled {shown}."
     yield (
         "A round's mean model is the pooled gradient in another form. The gradients give each feature's pooled "
-        "covariance with the label and, over many rounds, the curvature of the loss, and can tell about training rows."
+        "covariance with the label and, over many rounds, the curvature of the loss. "
+        "A row that outweighs all others in a column, or is alone in its class, shows in them."
     )
 
 

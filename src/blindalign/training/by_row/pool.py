@@ -92,9 +92,10 @@ class MaskedPool(Pool):
             if checked and seconds[place] >= wide_limit(self._parties) / 2:
                 raise sums.too_large(place)
             if own:
-                squares = max(float(seconds[place]), 0)
-                firsts[place] = blurred(firsts[place], FIRST_NOISE * math.sqrt(squares * total))
-                seconds[place] = blurred(seconds[place], SECOND_NOISE * squares * math.sqrt(total / own))
+                # A false total must not turn the noise down.
+                squares, rows = max(float(seconds[place]), 0), max(total, own)
+                firsts[place] = blurred(firsts[place], FIRST_NOISE * math.sqrt(squares * rows))
+                seconds[place] = blurred(seconds[place], SECOND_NOISE * squares * math.sqrt(rows / own))
         return firsts + seconds
 
     def _require(self, plausible: object) -> None:

@@ -208,6 +208,6 @@ class Follower(End):
                 f"masked sum, which takes sizes up to {narrow_limit(parties):,.0f}.",
                 _DIVERGED,
             )
-        noise = SECOND_NOISE * abs(float(loss)) * math.sqrt(own_rows * rows)
+        noise = SECOND_NOISE * abs(float(loss)) * math.sqrt(own_rows * max(rows, own_rows))
         self._sums.wide([Fraction(own_rows), blurred(Fraction(float(loss)) * own_rows, noise)])
         self._sums.narrow(vector, min(1, own_rows / rows))

@@ -50,10 +50,13 @@ class Cells:
 
 def joined(blocks: Sequence[Cells]) -> Cells:
     """One or more blocks of the same columns as one."""
-    import polars as pl
-
     first = blocks[0]
     values = np.empty((sum(map(len, blocks)), len(first.names)), order="F")
     np.concatenate([block.values for block in blocks], out=values)
+    if not first.texts:
+        return Cells(first.names, values)
+    # A coordinator that meets no category need not load Polars.
+    import polars as pl
+
     texts = {place: pl.concat([block.texts[place] for block in blocks], rechunk=True) for place in first.texts}
     return Cells(first.names, values, texts)

@@ -135,7 +135,8 @@ class Bins(_Column, frozen=True, tag="bins", kw_only=True):
             return group_places(cells, self.name, self.values or [], self.marks_empty, self.marks_rare)
         values = cells.numbers_of(self.name)
         # With so few edges, comparing with each is several times as fast as a search.
-        places = (values > np.array(self.edges)[:, None]).view(np.uint8).sum(axis=0, dtype=np.int16)
+        above = (values > np.array(self.edges)[:, None]).view(np.uint8)
+        places = above.sum(axis=0, dtype=np.min_scalar_type(len(self.edges))).astype(np.intp)
         places[np.isnan(values)] = len(self.edges) + 1 if self.marks_empty else NOWHERE
         return places
 

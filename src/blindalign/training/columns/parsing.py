@@ -105,41 +105,58 @@ def _read_odd_cells(block: Block, cells: list[pl.Series], numbers: pl.DataFrame,
     for place, (column, plain) in enumerate(zip(cells, numbers.get_columns(), strict=True)):
         if column.dtype != pl.String:
             continue
-        found, rows = block.findings[place], np.empty(0, np.uint32)
-        if plain.null_count() > column.null_count():
-            rows = (plain.is_null() & column.is_not_null()).arg_true().to_numpy()
-        if shown[place] and "." in column[first_shown[place]]:
+        found, unread = block.findings[place], plain.null_count() > column.null_count()
+        proven = shown[place] and "." in column[first_shown[place]]
+        if proven:
             found.first[Form.POINT] = first_shown[place]
-        else:
-            dotted, present = column.str.contains(".", literal=True), ~np.isnan(block.values[:, place])
-            if len(whole := np.flatnonzero(present & ~dotted.fill_null(False).to_numpy())):
-                found.first[Form.WHOLE] = int(whole[0])
-            if len(places := np.flatnonzero(present & dotted.fill_null(False).to_numpy())):
-                doubtful = column.gather(places[:_GLANCE]).str.contains(DOUBTFUL).to_numpy()
-                if doubtful.all():
-                    rows = np.union1d(rows, places)
-                else:
-                    found.first[Form.POINT] = int(places[doubtful.argmin()])
-        if len(rows):
-            odd[place] = rows
+            if not unread:
+                continue
+        read = ~np.isnan(block.values[:, place])
+        wanted = ~read & (column.is_not_null().to_numpy() if column.null_count() else True)
+        if not proven and read.any():
+            wanted |= _doubtful_points(column, read, found)
+        if wanted.any():
+            odd[place] = np.flatnonzero(wanted)
     if not odd:
         return
-    read = read_numbers(pl.concat([cells[place].gather(rows).rename("") for place, rows in odd.items()]), null)
-    start = 0
+    stacked = pl.concat([cells[place].rename("") for place in odd], rechunk=True)
+    positions = [rows + index * len(block.values) for index, rows in enumerate(odd.values())]
+    readings = read_numbers(stacked.gather(np.concatenate(positions)), null)
+    arrays, start = [readings[name].to_numpy() for name in ("form", "point", "comma")], 0
     for place, rows in odd.items():
-        _take_readings(block, place, rows, read.slice(start, len(rows)))
-        start += len(rows)
+        part = slice(start, start := start + len(rows))
+        _take_readings(block, place, rows, readings["currency"][part], *(array[part] for array in arrays))
 
 
-def _take_readings(block: Block, place: int, rows: np.ndarray, read: pl.DataFrame) -> None:
-    forms, points, commas = (read[name].to_numpy() for name in ("form", "point", "comma"))
+def _doubtful_points(column: pl.Series, read: np.ndarray, found: Findings) -> np.ndarray:
+    """A mask of the cells `read` as plain numbers whose point may part thousands, unless one shows that it does not."""
+    dotted = read & (column.str.contains(".", literal=True).fill_null(False).to_numpy())
+    if (whole := read & ~dotted).any():
+        found.first[Form.WHOLE] = int(whole.argmax())
+    if dotted.any():
+        rows = np.flatnonzero(dotted)[:_GLANCE]
+        if not (doubtful := column.gather(rows).str.contains(DOUBTFUL).to_numpy()).all():
+            found.first[Form.POINT] = int(rows[doubtful.argmin()])
+            dotted[:] = False
+    return dotted
+
+
+def _take_readings(
+    block: Block,
+    place: int,
+    rows: np.ndarray,
+    currency: pl.Series,
+    forms: np.ndarray,
+    points: np.ndarray,
+    commas: np.ndarray,
+) -> None:
     block.values[rows, place] = np.where(forms == Form.COMMA, commas, points)
     found, counts = block.findings[place], np.bincount(forms, minlength=len(Form))
     for form in map(Form, np.flatnonzero(counts).tolist()):
         row = int(rows[(forms == form).argmax()])
         found.first[form] = min(row, found.first.get(form, row))
     found.texts, found.numbers = int(counts[Form.TEXT]), -int(counts[Form.BOOLEAN])
-    if (currency := read["currency"]).null_count() < len(rows):
+    if currency.null_count() < len(rows):
         firsts = [at for at in currency.arg_unique() if currency[at]]
         found.currencies = {currency[at]: int(rows[at]) for at in firsts}
     if (doubtful := (forms == Form.DOUBTFUL_POINT) | (forms == Form.DOUBTFUL_COMMA)).any():

@@ -71,6 +71,8 @@ def read_numbers(cells: pl.Series, null: Sequence[str]) -> pl.DataFrame:
         comma="comma",
         currency=pl.lit(None, pl.String),
     )
+    if len(easy) == len(frame):
+        return easy.drop("index")
     rest = frame.filter(~pl.col("simple")).select("index", "text")
     read = rest.join(_read_any(rest["text"].unique(), null), on="text").select(easy.columns)
     return pl.concat([easy, read]).sort("index").drop("index")

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from blindalign.errors import InputError, spell
-from blindalign.training.columns.cells import Cells
+from blindalign.training.columns.cells import Cells, joined
 from blindalign.training.columns.encoder import Encoder
 from blindalign.training.columns.evidence import count_positives, weigh
 from blindalign.training.columns.fitting import count_each, fit_encoder
@@ -28,6 +28,7 @@ from blindalign.training.models import Kind
 _RIDGE = 1e-13
 #: The rounding of a sum of scaled features, which whitening magnifies as much as it does their difference.
 _ROUNDING = 1e-15
+_JOINED_BLOCKS = 8
 
 
 @dataclass
@@ -60,7 +61,9 @@ def encode(
     (check_width or check_features)(len(encoder.features))
     parts = np.split(labels, np.cumsum([len(block) for block in blocks])[:-1])
     if kind.binned:
-        own = [count_positives(encoder, block, part) for block, part in zip(blocks, parts, strict=True)]
+        # Bins are looked up column by column, so a few large blocks cost less than many small ones.
+        groups = [slice(start, start + _JOINED_BLOCKS) for start in range(0, len(blocks), _JOINED_BLOCKS)]
+        own = [count_positives(encoder, joined(blocks[each]), np.concatenate(parts[each])) for each in groups]
         encoder = weigh(
             encoder, fitted.rows, count_each([np.sum(each, axis=0) for each in zip(*own, strict=True)], pool)
         )
