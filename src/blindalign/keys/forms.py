@@ -146,7 +146,7 @@ def _from_base64(texts: Texts, size: int, digits: int) -> Texts:
 
 
 @step
-def _slot(data: np.ndarray, start: int, end: int) -> int:
+def _slot(data: np.ndarray, start: Any, end: Any) -> int:
     """A hash of a text's length and three of its bytes, the same in either case."""
     first, middle, last = data[start] | 32, data[(start + end) >> 1] | 32, data[end - 1] | 32
     return (first * 4099 + middle * 263 + last * 17 + (end - start) * 1021) & (_SIEVE_SIZE - 1)
@@ -162,6 +162,16 @@ def _is_listed(data: np.ndarray, start: int, end: int, case: np.ndarray, texts: 
             if at == end:
                 return True
     return False
+
+
+@step
+def _is_short_number(data: np.ndarray, start: Any, end: Any) -> bool:
+    r"""Whether the text is [1-9]\d{0,14}: the commonest key, to which no rule applies."""
+    if start == end or end - start > 15 or data[start] == 48:
+        return False
+    while start < end and 48 <= data[start] <= 57:
+        start += np.uint64(1)
+    return start == end
 
 
 @step
@@ -296,7 +306,12 @@ def _scan(
             sieve[_slot(listed, listed_ends[entry], listed_ends[entry + 1])] = True
     present = 0
     for row in range(len(starts)):
-        start, end = _trimmed(data, np.int64(starts[row]), np.int64(ends[row]), classes)
+        start, end = np.int64(starts[row]), np.int64(ends[row])
+        if _is_short_number(data, starts[row], ends[row]) and not sieve[_slot(data, start, end)]:
+            bounds[0, row], bounds[1, row], forms[row], cases[row] = start, end, FILLED, KEEP
+            present |= FILLED
+            continue
+        start, end = _trimmed(data, start, end, classes)
         form, case = 0, KEEP
         if end - start > 3 and data[start] == 61 and data[start + 1] == 34 and data[end - 1] == 34:
             start, end = _trimmed(data, start + 2, end - 1, classes)

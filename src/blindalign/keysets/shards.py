@@ -83,8 +83,7 @@ def records_of(digests: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """The (n, 3) records of the keys that are not blank."""
     records = np.empty((len(digests), 3), np.uint64)
     records[:, HI], records[:, LO], records[:, ROW] = digests[:, HI], digests[:, LO], rows
-    keyed = (digests[:, HI] | digests[:, LO]) != 0
-    return records if keyed.all() else records.compress(keyed, axis=0)
+    return records if digests.all() else records.compress((digests[:, HI] | digests[:, LO]) != 0, axis=0)
 
 
 def repeats_previous(records: np.ndarray) -> np.ndarray:
@@ -119,17 +118,22 @@ def _batches(parts: Sequence[Part], rows: int) -> Iterator[list[Part]]:
 
 
 def _scatter(makers: list[Callable[..., np.ndarray]], args: list[list[Any]], bits: int, thin: bool) -> list[Any]:
-    made = [make(*values) for make, values in zip(makers, args, strict=True)]
-    records = np.concatenate(made) if made else np.empty((0, 3), np.uint64)
-    order, bounds = sorting.partition(records, LO, bits)
-    pieces = [sorting.take(records, order[start:stop]) for start, stop in pairwise(bounds)]
-    surplus = [np.empty((0, 2), np.uint64)]
+    # Each part is split while it is still in the processor's cache.
+    split = [_split(make(*values), bits) for make, values in zip(makers, args, strict=True)]
+    pieces = list(map(np.concatenate, zip(*split or [_split(np.empty((0, 3), np.uint64), bits)], strict=True)))
+    total, surplus = sum(map(len, pieces)), [np.empty((0, 2), np.uint64)]
     for index, piece in enumerate(pieces):
         # Distinct keys fall evenly, so they cost nothing here.
-        if thin and len(piece) > (2 * len(records) >> bits) + 64:
+        if thin and len(piece) > (2 * total >> bits) + 64:
             pieces[index], pairs = _thinned(piece)
             surplus.append(pairs)
     return [*pieces, np.concatenate(surplus), sum(map(len, surplus))]
+
+
+def _split(records: np.ndarray, bits: int) -> list[np.ndarray]:
+    order, bounds = sorting.partition(records, LO, bits)
+    records = sorting.take(records, order)
+    return [records[start:stop] for start, stop in pairwise(bounds.tolist())]
 
 
 def _thinned(records: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
