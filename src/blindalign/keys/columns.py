@@ -120,9 +120,9 @@ def _with_header_as_word(scanned: Scanned, name: str, compatible: bool) -> Scann
 
 
 def _without_strays(scanned: Scanned, survey: Survey) -> Scanned:
-    survey.counts[Seen.ODD] = odd = scanned.count(strays.ODD)
+    odd = scanned.count(strays.ODD)
     survey.counts[Seen.ORDINARY] = scanned.count(forms.FILLED) - odd
-    if odd and (found := survey.answer(Question.STRAYS)):
+    if odd and not strays.counts_up(scanned) and (found := survey.answer(Question.STRAYS)):
         survey.count(Seen.STRAY, rows := found.rows(scanned))
         return scanned.without(rows)
     return scanned

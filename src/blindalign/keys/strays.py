@@ -105,6 +105,14 @@ class Census:
         return Strays(zeros, tuple(np.flatnonzero(self.sizes).tolist()), classes * mixed)
 
 
+def counts_up(scanned: Scanned) -> bool:
+    """Whether a block shows by itself that it has no stray value: it has no word, and its 0 is among small numbers."""
+    if scanned.count(forms.WORD):
+        return False
+    short = scanned.texts.ends - scanned.texts.starts <= _SMALL_DIGITS
+    return len(scanned.texts.some_distinct(np.flatnonzero(short & (scanned.forms == forms.FILLED)), FEW + 1)) > FEW
+
+
 def are_few(strays: int, others: int) -> bool:
     """Whether so many distinct values are stray among so many others."""
     return strays < others and strays <= max(FEW, (strays + others) // 100)

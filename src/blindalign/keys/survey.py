@@ -24,8 +24,7 @@ class Seen(Enum):
     KEPT = auto()
     MARKER = auto()
     STRAY = auto()
-    #: A value that could be stray, and one that could not.
-    ODD = auto()
+    #: A value that could not be stray.
     ORDINARY = auto()
     NOT_WHOLE = auto()
     ROUNDED = auto()
