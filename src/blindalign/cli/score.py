@@ -33,7 +33,7 @@ _NEEDS_OUT = {"out": "Say where the scored rows go with --out FILE."}
     ],
 )
 def host(half: str, table: str, **options: Any) -> str:
-    """Score with this party's half of a model, and admit the guest that has the other.
+    """Score with this party's half of a model, as the host.
 
     The party that had the label gives --out, and gets all of its rows back with their predictions.
     """

@@ -13,16 +13,16 @@ import numpy as np
 
 from blindalign.crypto.derive import derive
 from blindalign.engines.resources import FIXED_BYTES
-from blindalign.errors import Error, InputError, PeerError, spell
+from blindalign.errors import InputError, PeerError, spell
 from blindalign.net.session import Session
 from blindalign.net.transport.notices import Violation
-from blindalign.party.stopping import stopping_together
 from blindalign.progress import Progress
 from blindalign.reports import Report
 from blindalign.reports.amounts import counted, size
 from blindalign.training.by_column import disclosure
 from blindalign.training.by_column.encoding import guarded_encoder
 from blindalign.training.by_column.halves import Half
+from blindalign.training.by_column.meeting import stop
 from blindalign.training.by_column.protocol import evaluation, fitting, guards, totals
 from blindalign.training.by_column.protocol.design import Design
 from blindalign.training.by_column.protocol.gradients import Link
@@ -84,8 +84,8 @@ class Joint:
         encoder, targets, mean, unit = self._encoder(theirs.columns), labels, 0.0, 1.0
         if kind.binned:
             encoder = weigh(encoder, _rows_in_bins(encoder), count_positives(encoder, self._training, labels))
+        design = self._design(encoder)
         if not kind.has_classes:
-            design = self._design(encoder)
             targets = self._spread(design, labels, theirs)
             mean, unit = float(targets.mean()), float(targets.std())
         channel.send_message(Verdict(True, len(encoder.features)))
@@ -94,8 +94,6 @@ class Joint:
         link = self._link(encoder, theirs.columns, leads=True)
         if kind.binned:
             totals.give_totals(link.products, labels, theirs.bins)
-        if kind.has_classes:
-            design = self._design(encoder)
         fit = fitting.lead(link, design, (targets - mean) / unit, alone.scores(self._training))
         part = self._model(encoder, fit, classes, mean, unit)
 
@@ -120,20 +118,22 @@ class Joint:
             cause = " ".join(
                 ["This table has no column that training can use.", *self._report.notes[len(self._earlier_notes) :]]
             )
-            self._stop(
-                InputError(cause, "Give it a column of numbers or categories that varies among the common rows.")
+            stop(
+                self._session,
+                InputError(cause, "Give it a column of numbers or categories that varies among the common rows."),
             )
         verdict = channel.receive_message(Verdict)
         if verdict.columns > theirs.columns:
             raise Violation("more columns than it had declared").error(channel.peer)
         if not verdict.enough:
-            self._stop(
+            stop(
+                self._session,
                 PeerError(
                     f"{channel.peer} stopped, as its labels are too few or too rare to stay hidden in sums over this "
                     f"party's {counted(len(encoder.features), 'encoded column')}.",
                     f"Train on more common rows, or leave columns out with {spell('ignore')}.",
                     party=channel.peer,
-                )
+                ),
             )
 
         link = self._link(encoder, verdict.columns, leads=False)
@@ -173,7 +173,7 @@ class Joint:
         theirs, peer = self._channel.receive_message(Shape), self._channel.peer
         if not theirs.columns:
             cause = f"{peer} has no column that training can use."
-            self._stop(PeerError(cause, "Its operator can see why.", party=peer))
+            stop(self._session, PeerError(cause, "Its operator can see why.", party=peer))
         least, most = (2, len(self._training) // LEAST_BIN_ROWS) if self._kind.binned else (0, 0)
         if not least * theirs.columns <= theirs.bins <= most * theirs.columns:
             raise Violation("a number of bins that does not fit the model").error(peer)
@@ -203,16 +203,13 @@ class Joint:
         """Tell the partner that the labels are too few to hide among, and stop with it."""
         self._channel.send_message(Verdict(False))
         peer = self._channel.peer
-        self._stop(
+        stop(
+            self._session,
             InputError(
                 f"{cause} in sums over the {counted(theirs.columns, 'encoded column')} of {peer}.",
                 f"{cure} on more common rows, lower {spell('holdout')}, or ask {peer} to leave columns out.",
-            )
+            ),
         )
-
-    def _stop(self, error: Error) -> NoReturn:
-        with stopping_together(self._session):
-            raise error
 
     def _link(self, encoder: Encoder, their_width: int, leads: bool) -> Link:
         products = Products(self._channel, len(self._training), leads)
