@@ -143,3 +143,11 @@ def test_the_report_names_the_key_columns_and_their_rules():
     columns = blindalign.rehearse([table, table], "mail", or_key="zip:code+mail")[0].report.key_columns
     assert [(column["name"], column["kind"]) for column in columns] == [("Mail", "none"), ("Zip", "code")]
     assert "letters and digits" in columns[1]["rule"]
+
+
+def test_no_length_tells_which_shapes_were_shown():
+    def traffic(ours):
+        theirs = [f"{'1' * size}x" for size in range(60)]
+        return [result.report.bytes_sent for result in blindalign.rehearse([ours, theirs])]
+
+    assert traffic(spelled("{}")) == traffic(spelled("{}", range(70, 130))) == traffic(spelled("A-{}-long"))

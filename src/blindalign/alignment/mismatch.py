@@ -34,9 +34,9 @@ LEAST_KEYS, SHOWN_ONE_IN = 20, 10
 #: A shape that never matched is worth a note if one key in so many has it, and so many should have matched.
 _NOTED_ONE_IN, _EXPECTED = 50, 10
 _HASH_DIGITS = {"md5": 32, "sha256": 64}
-_MESSAGE_BYTES = 1 << 20
+_SHAPE_BYTES, _MESSAGE_BYTES = 64, 1 << 20
 
-_Shapes = Annotated[list[Annotated[str, msgspec.Meta(max_length=64)]], msgspec.Meta(max_length=SHOWN_ONE_IN)]
+_Shapes = Annotated[list[Annotated[str, msgspec.Meta(max_length=_SHAPE_BYTES)]], msgspec.Meta(max_length=SHOWN_ONE_IN)]
 Shown = dict[str, list[list[str]]]
 
 
@@ -44,6 +44,14 @@ class KeyShapes(msgspec.Struct):
     """For some parties, the shapes of each key column in the order of the options."""
 
     parties: dict[str, list[_Shapes]]
+
+    @classmethod
+    def padded(cls, shown: Shown) -> "KeyShapes":
+        """Of one length whatever the shapes, since TLS does not hide a message's length."""
+        return cls({party: list(map(_padded, columns)) for party, columns in shown.items()})
+
+    def of(self, party: str) -> list[list[str]]:
+        return [[shape.rstrip() for shape in some if shape.strip()] for some in self.parties.get(party, [])]
 
 
 def is_tiny(session: Session, common: int) -> bool:
@@ -57,13 +65,13 @@ def exchange_shapes(session: Session, engine: Engine, passes: Passes | None) -> 
     shown = {session.me: _own_shapes(engine, passes)} if passes else {}
     if not session.is_centre:
         channel = session.channels[session.centre]
-        channel.send_message(KeyShapes(shown))
-        relayed = channel.receive_message(KeyShapes, _MESSAGE_BYTES * len(session.parties)).parties | shown
-        return {party.name: relayed.get(party.name, []) for party in session.parties if party.keys is not None}
+        channel.send_message(KeyShapes.padded(shown))
+        relayed = channel.receive_message(KeyShapes, _MESSAGE_BYTES * len(session.parties))
+        return {party.name: relayed.of(party.name) for party in session.parties if party.keys is not None} | shown
     for guest, channel in session.channels.items():
-        shown[guest] = channel.receive_message(KeyShapes, _MESSAGE_BYTES).parties.get(guest, [])
+        shown[guest] = channel.receive_message(KeyShapes, _MESSAGE_BYTES).of(guest)
     for channel in session.channels.values():
-        channel.send_message(KeyShapes(shown))
+        channel.send_message(KeyShapes.padded(shown))
     return shown
 
 
@@ -103,6 +111,10 @@ def unmatched_shapes(engine: Engine, passes: Passes, common: int) -> Iterator[st
                     f"matched, though {matched.total():,} of the other {others:,} did (9 is a digit, 0 a leading "
                     "zero, and A and a are letters). Another party may spell them differently, or may not have them."
                 )
+
+
+def _padded(shapes: list[str]) -> list[str]:
+    return [shape.ljust(_SHAPE_BYTES) for shape in shapes + [""] * (SHOWN_ONE_IN - len(shapes))]
 
 
 def _own_shapes(engine: Engine, passes: Passes) -> list[list[str]]:

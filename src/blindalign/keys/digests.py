@@ -99,7 +99,7 @@ def digest_block(rows: Rows, recipe: Recipe, answers: Sequence[Answers]) -> tupl
 def _for_passes(columns: Sequence[Texts], passes: Sequence[Pass]) -> tuple[np.ndarray, Compared]:
     """The rows that some pass can use, and what the passes need."""
     filled = np.array([texts.filled for texts in columns])
-    complete = [filled[list(one.columns)].all(axis=0) for one in passes]
+    complete = [np.logical_and.reduce(filled[list(one.columns)]) for one in passes]
     usable = reduce(np.logical_or, complete)
     keys = {
         number: (digest_rows(_label(number), *pack([columns[i] for i in one.columns], usable)), complete[number - 1])

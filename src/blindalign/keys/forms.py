@@ -306,7 +306,8 @@ def _scan(
             sieve[_slot(listed, listed_ends[entry], listed_ends[entry + 1])] = True
     present = 0
     for row in range(len(starts)):
-        start, end = np.int64(starts[row]), np.int64(ends[row])
+        start: Any = np.int64(starts[row])
+        end: Any = np.int64(ends[row])
         if _is_short_number(data, starts[row], ends[row]) and not sieve[_slot(data, start, end)]:
             bounds[0, row], bounds[1, row], forms[row], cases[row] = start, end, FILLED, KEEP
             present |= FILLED
