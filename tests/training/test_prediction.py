@@ -2,6 +2,7 @@ import json
 import math
 import pickle
 
+import msgspec
 import numpy as np
 import polars as pl
 import pytest
@@ -141,3 +142,10 @@ def test_a_file_whose_encoder_cannot_be_used(tmp_path, changes, cause):
     (tmp_path / "model.json").write_text(with_plans(**changes))
     with pytest.raises(InputError, match=cause):
         predict(tmp_path / "model.json", [{"sum": 1, "plan": "b"}])
+
+
+@pytest.mark.parametrize("positive", ["lost, late", "lost\nlate"])
+def test_awkward_cells_and_classes_survive_in_csv(table, tmp_path, positive):
+    table.write_text('a,b,note\n9,0,"two\nlines"\n-9,0,\n')
+    predict(msgspec.structs.replace(LOGISTIC, classes=("paid", positive)), table, out=tmp_path / "out.csv")
+    assert pl.read_csv(tmp_path / "out.csv")["note", "prediction"].rows() == [("two\nlines", positive), (None, "paid")]

@@ -16,9 +16,11 @@ from blindalign.party.participant import Worker
 from blindalign.progress import Progress
 from blindalign.reports.amounts import counted
 from blindalign.storage import Location, Place
+from blindalign.tables.formats.spelling import delimited
 from blindalign.tables.headers import unique_names
 from blindalign.tables.rows import Rows
 from blindalign.tables.rows.frames import FrameRows
+from blindalign.tables.rows.lines import TextRows, gathered, padded
 from blindalign.tables.source import Source
 from blindalign.tables.targets import Target
 from blindalign.training.columns.cells import CellOptions, Cells
@@ -144,4 +146,18 @@ class ScoredFile:
             if kind.has_classes:
                 new.append(self._classes.gather((values > 0.5).astype(np.uint32)))
             named = [column.rename(name) for name, column in zip(self._added, [*new, *extra], strict=True)]
-            yield self.target.renderer(index, FrameRows(rows.frame().hstack(named)), None)
+            yield self.target.renderer(index, _widened(rows, named, self.target.renderer.writer.format.name), None)
+
+
+def _widened(rows: Rows, columns: list[pl.Series], format: str) -> Rows:
+    """The rows with more columns, to be written in that format. Lines of CSV are extended without being parsed."""
+    if format == "csv" and isinstance(rows, TextRows):
+        added = delimited(pl.DataFrame([pl.repeat(None, len(rows), dtype=pl.String, eager=True), *columns]), ",")
+        ends = np.flatnonzero(added == ord("\n")) + 1
+        # There are more only if the name of a class holds a line break.
+        if len(ends) == len(rows):
+            sizes = np.column_stack([np.diff(rows.offsets) - 1, np.diff(ends, prepend=0)])
+            starts = np.column_stack([rows.offsets[:-1], len(rows.text) + ends - sizes[:, 1]])
+            data, offsets = gathered(np.concatenate([rows.text, added, padded(0)]), starts.ravel(), sizes.ravel())
+            return TextRows(data, offsets[::2].copy(), [*rows.names, *(column.name for column in columns)])
+    return FrameRows((rows.as_written() if format in ("csv", "tsv") else rows.frame()).hstack(columns))

@@ -125,6 +125,11 @@ def test_a_category_has_one_spelling_in_every_format(cells):
     assert categories(cells) == ["1", "0", None]
 
 
+def test_signs_are_categories_and_a_day_is_one_with_or_without_its_midnight():
+    assert categories(["+", "***", "$$", "-", "?"]) == ["+", "***", "$$", None, None]
+    assert categories([datetime.datetime(2020, 1, 2)]) == categories([datetime.date(2020, 1, 2)]) == ["2020-01-02"]
+
+
 def test_categories_that_differ_stay_apart():
     cells = ["Aa", "AA", "NA", "F", "Nan", "9007199254740993", "9007199254740992", "é" * 200, "é" * 201]
     found = categories([*cells, "Jose\u0301"])

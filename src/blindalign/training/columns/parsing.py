@@ -4,6 +4,7 @@ A block knows nothing of the others, so that blocks can be parsed in any order a
 column can tell is left to `survey`.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -96,25 +97,26 @@ def parse(frame: pl.DataFrame, roles: Sequence[Role], null: Sequence[str]) -> Bl
 
 def _read_odd_cells(block: Block, cells: list[pl.Series], numbers: pl.DataFrame, null: Sequence[str]) -> None:
     """Read the texts that are no plain numbers, or that may hide thousands separators, all columns in one go."""
-    with np.errstate(invalid="ignore", over="ignore"):
-        glance = np.abs(block.values[:_GLANCE])
-        # Values that no spelling such as 12.345 has.
-        shows_point = (glance % 1 > 0) & ((glance < 1) | (glance > 1000) | (np.round(glance, 3) != glance))
-    shown, first_shown = shows_point.any(axis=0).tolist(), shows_point.argmax(axis=0).tolist()
+    points = _shown_points(block.values, cells)
+    unshown = [column for place, column in enumerate(cells) if column.dtype == pl.String and place not in points]
+    has_dots = (
+        pl.DataFrame(unshown).select(pl.all().str.contains(".", literal=True).any()).to_dicts() if unshown else []
+    )
     odd = {}
     for place, (column, plain) in enumerate(zip(cells, numbers.get_columns(), strict=True)):
         if column.dtype != pl.String:
             continue
         found, unread = block.findings[place], plain.null_count() > column.null_count()
-        proven = shown[place] and "." in column[first_shown[place]]
-        if proven:
-            found.first[Form.POINT] = first_shown[place]
+        if place in points:
+            found.first[Form.POINT] = points[place]
             if not unread:
                 continue
         read = ~np.isnan(block.values[:, place])
-        wanted = ~read & (column.is_not_null().to_numpy() if column.null_count() else True)
-        if not proven and read.any():
-            wanted |= _doubtful_points(column, read, found)
+        wanted = ~read & unread
+        if unread and column.null_count():
+            wanted &= column.is_not_null().to_numpy()
+        if place not in points and read.any():
+            wanted |= _doubtful_points(column, read, has_dots[0][column.name], found)
         if wanted.any():
             odd[place] = np.flatnonzero(wanted)
     if not odd:
@@ -128,9 +130,24 @@ def _read_odd_cells(block: Block, cells: list[pl.Series], numbers: pl.DataFrame,
         _take_readings(block, place, rows, readings["currency"][part], *(array[part] for array in arrays))
 
 
-def _doubtful_points(column: pl.Series, read: np.ndarray, found: Findings) -> np.ndarray:
+def _shown_points(values: np.ndarray, cells: list[pl.Series]) -> dict[int, int]:
+    """For most columns of plain decimals, a row that shows their decimal point, at the cost of one cell each."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        glance = np.abs(values[:_GLANCE])
+        three_places = (np.round(glance, 3) == glance) & (np.round(glance, 2) != glance)
+        likely = (glance % 1 > 0) & ((glance < 1) | (glance > 1000) | ~three_places)
+    rows = likely.argmax(axis=0).tolist()
+    texts = {place: cells[place][rows[place]] for place in np.flatnonzero(likely.any(axis=0)).tolist()}
+    return {
+        place: rows[place]
+        for place, text in texts.items()
+        if isinstance(text, str) and "." in text and not re.search(DOUBTFUL, text)
+    }
+
+
+def _doubtful_points(column: pl.Series, read: np.ndarray, has_dot: bool, found: Findings) -> np.ndarray:
     """A mask of the cells `read` as plain numbers whose point may part thousands, unless one shows that it does not."""
-    dotted = read & (column.str.contains(".", literal=True).fill_null(False).to_numpy())
+    dotted = read & (has_dot and column.str.contains(".", literal=True).fill_null(False).to_numpy())
     if (whole := read & ~dotted).any():
         found.first[Form.WHOLE] = int(whole.argmax())
     if dotted.any():

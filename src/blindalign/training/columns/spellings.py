@@ -24,6 +24,9 @@ _BOOLEANS = dict.fromkeys(_TRUE, "1") | dict.fromkeys(_FALSE, "0")
 _ANSWERS = dict.fromkeys(["yes", "y", "t"], "1") | dict.fromkeys(["no", "n", "f"], "0")
 #: No number is called Nan or NA, so among numbers the markers count in any letter case, and so does R's.
 _NO_NUMBER = ["na", *(marker.lower() for marker in NULL_MARKERS)]
+#: Among categories, other punctuation may be a value: a test's + or a rating's ***.
+_PLACEHOLDER = r"^[\p{Pd}\s?._/…]+$"
+_MIDNIGHT = r"^([0-9]{4}-[0-9]{2}-[0-9]{2})[ T]00:00:00(\.0+)?$"
 
 _NUMBER = (
     r"^(?<open>\()?(?<sign>[-+])? ?(?<before>\p{Sc})? ?(?<inner>[-+])?(?<digits>[.,]?[0-9][0-9.,' ]*?)"
@@ -102,7 +105,10 @@ def _read_any(texts: pl.Series, null: Sequence[str]) -> pl.DataFrame:
         boolean=_as_float(lower.replace_strict(_BOOLEANS | _ANSWERS, default=None)),
     )
     forms = [
-        (_is_empty(clean, null) | pl.col("text").is_in(list(null)) | lower.is_in(_NO_NUMBER), Form.EMPTY),
+        (
+            _is_empty(clean, null, PUNCTUATION_ALONE) | pl.col("text").is_in(list(null)) | lower.is_in(_NO_NUMBER),
+            Form.EMPTY,
+        ),
         (pl.col("boolean").is_not_null(), Form.BOOLEAN),
         (pl.coalesce(point, comma, _as_float(clean)).is_infinite(), Form.INFINITE),
         (point.is_null() & comma.is_null(), Form.TEXT),
@@ -131,13 +137,17 @@ def read_categories(cells: pl.Series, null: Sequence[str] | None = ()) -> pl.Ser
     texts = (cells.dt.to_string() if cells.dtype == pl.Duration else cells.cast(pl.String)).rename("text")
     distinct = texts.drop_nulls().unique()
     clean, number = pl.col("clean"), pl.col("number")
-    frame = distinct.to_frame().with_columns(clean=_cleaned(pl.col("text")).str.normalize("NFC"))
+    frame = distinct.to_frame().with_columns(
+        clean=_cleaned(pl.col("text")).str.normalize("NFC").str.replace(_MIDNIGHT, "$1")
+    )
     dotted = pl.when(clean.str.contains(DOUBTFUL)).then(clean).otherwise(clean.str.replace(",", ".", literal=True))
     frame = frame.with_columns(number=_as_float(dotted))
     # Beyond 2^53 a float would merge codes that differ.
     exact = number.abs() < 2.0**53
     spelled = frame.select(
-        pl.when(clean == "" if null is None else _is_empty(clean, null) | number.is_in(null_numbers(null)))
+        pl.when(
+            clean == "" if null is None else _is_empty(clean, null, _PLACEHOLDER) | number.is_in(null_numbers(null))
+        )
         .then(None)
         .when(exact & (number == number.floor()))
         .then(number.cast(pl.Int64, strict=False).cast(pl.String))
@@ -161,9 +171,9 @@ def _cleaned(text: pl.Expr) -> pl.Expr:
     return bare.str.replace(r'^="(.*)"$', "$1").str.replace(r"^['`]([-+]?[0-9])", "$1")
 
 
-def _is_empty(clean: pl.Expr, null: Sequence[str]) -> pl.Expr:
+def _is_empty(clean: pl.Expr, null: Sequence[str], marks: str) -> pl.Expr:
     markers = ["", *NULL_MARKERS, *(marker.strip() for marker in null)]
-    return clean.is_in(markers) | clean.str.contains(PUNCTUATION_ALONE)
+    return clean.is_in(markers) | clean.str.contains(marks)
 
 
 def _as_float(text: pl.Expr) -> pl.Expr:

@@ -12,7 +12,18 @@ from blindalign.errors import InputError, spell
 if TYPE_CHECKING:
     import numpy as np
 
-    from blindalign.training.models.model import Model
+    from blindalign.training.columns.encoder import Encoder
+
+
+class Weighted(Protocol):
+    """What a kind sees of a fitted Model."""
+
+    @property
+    def encoder(self) -> "Encoder": ...
+    @property
+    def coef(self) -> list[float]: ...
+    @property
+    def intercept(self) -> float: ...
 
 
 class Rules(Protocol):
@@ -35,10 +46,10 @@ class Rules(Protocol):
     def has_converged(self, gradient: "np.ndarray", loss: float, rows: int) -> bool:
         """Judge the gradient of the mean loss, penalty included."""
 
-    def describe(self, model: "Model") -> list[dict[str, Any]]:
+    def describe(self, model: Weighted) -> list[dict[str, Any]]:
         """The report's `columns`."""
 
-    def notes(self, model: "Model") -> list[str]:
+    def notes(self, model: Weighted) -> list[str]:
         """Sentences that tell how to read those."""
 
 

@@ -1,11 +1,10 @@
 """Least squares, as scikit-learn's LinearRegression. The members are those of `models.Rules`."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from blindalign.training.models.model import Model
+from blindalign.training.models import Weighted
 
 PENALTY = 0.0
 QUADRATIC = True
@@ -29,9 +28,9 @@ def has_converged(gradient: np.ndarray, loss: float, rows: int) -> bool:
     return bool(np.abs(gradient).max() <= 1e-9)
 
 
-def describe(model: "Model") -> list[dict[str, Any]]:
-    return [{"name": name, "weight": weight} for name, weight in zip(model.features, model.coef, strict=True)]
+def describe(model: Weighted) -> list[dict[str, Any]]:
+    return [{"name": name, "weight": weight} for name, weight in zip(model.encoder.features, model.coef, strict=True)]
 
 
-def notes(model: "Model") -> list[str]:
+def notes(model: Weighted) -> list[str]:
     return []

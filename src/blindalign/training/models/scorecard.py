@@ -6,13 +6,11 @@ as default, is less likely.
 
 import math
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from blindalign.training.columns.encoder import Bins
+from blindalign.training.models import Weighted
 from blindalign.training.models.logistic import PENALTY, QUADRATIC, errors_and_loss, first_score, has_converged, predict
-
-if TYPE_CHECKING:
-    from blindalign.training.models.model import Model
 
 __all__ = ["PENALTY", "QUADRATIC", "describe", "errors_and_loss", "first_score", "has_converged", "notes", "predict"]
 
@@ -20,12 +18,12 @@ _ANCHOR_POINTS, _ANCHOR_ODDS, _POINTS_TO_DOUBLE = 600, 50, 20
 _POINTS_A_UNIT = _POINTS_TO_DOUBLE / math.log(2)
 
 
-def base_points(model: "Model") -> float:
+def base_points(model: Weighted) -> float:
     """The points of a row whose bins all have a weight of evidence of 0."""
     return _ANCHOR_POINTS - _POINTS_A_UNIT * (model.intercept + math.log(_ANCHOR_ODDS))
 
 
-def describe(model: "Model") -> list[dict[str, Any]]:
+def describe(model: Weighted) -> list[dict[str, Any]]:
     described = []
     for column, weight in zip(model.encoder.columns, model.coef, strict=True):
         assert isinstance(column, Bins)
@@ -37,7 +35,7 @@ def describe(model: "Model") -> list[dict[str, Any]]:
     return described
 
 
-def notes(model: "Model") -> list[str]:
+def notes(model: Weighted) -> list[str]:
     return [
         f"A row's points are {base_points(model):.1f} plus those of its bins. At {_ANCHOR_POINTS} points the odds are "
         f"{_ANCHOR_ODDS} to 1 against the second class, and every {_POINTS_TO_DOUBLE} more double them."
