@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal, TypedDict, get_args
+from typing import Annotated, Any, TypedDict
 
 from blindalign.options import checks
 from blindalign.options.checks import Expected, OneOf, Several
 from blindalign.options.declaring import Option
-from blindalign.options.tables import NullKeywords, Place, ReportKeywords
+from blindalign.options.tables import Place, ReportKeywords
+from blindalign.training.columns.keywords import CellKeywords as CellKeywords
 from blindalign.training.models import KINDS
 
 DEFAULT_ROUNDS = 1000
@@ -15,8 +16,6 @@ MOST_ROUNDS = 100_000
 MOST_HOLDOUT = 0.9
 _LONGEST_CLASS = 256
 _MODELS = " ".join(f"{kind.name}: {kind.summary}." for kind in KINDS.values())
-
-DecimalMark = Literal["point", "comma"]
 
 
 def _column(name: Any) -> str:
@@ -57,18 +56,6 @@ class HoldoutKeywords(TypedDict, total=False):
             _fraction,
             "FRACTION",
             "The share of rows kept out of training, to measure the model. Default: 0 by row, 0.2 by column.",
-        ),
-    ]
-
-
-class CellKeywords(NullKeywords, total=False):
-    decimal: Annotated[
-        DecimalMark | None,
-        Option(
-            "Reading",
-            OneOf(get_args(DecimalMark)),
-            None,
-            "The decimal mark, where a column such as 1,250 leaves doubt.",
         ),
     ]
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from blindalign.options.declaring import Options
-from blindalign.training.options import CellKeywords
+from blindalign.training.columns.keywords import CellKeywords
 
 if TYPE_CHECKING:
     import polars as pl
