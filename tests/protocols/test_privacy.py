@@ -101,6 +101,16 @@ def test_that_fails_when_guests_share_the_extra_words(monkeypatch, rng):
         assert_fresh_masks(monkeypatch, rng)
 
 
+@pytest.mark.parametrize("sizes", [[10, 500], [10, 500, 100]])
+def test_no_key_of_the_final_hash_serves_two_buckets_though_one_table_does(sizes, monkeypatch, rng):
+    keys, finish = [], oprf.finish
+    monkeypatch.setattr(oprf, "finish", lambda key, *args: keys.append(key) or finish(key, *args))
+    outcome = recorded(Mode("vole", len(sizes)), overlapping(rng, sizes, 5))
+    assert len(outcome.of_kind("corrections")) == len(sizes) - 1
+    # Once at the asker and once at the holder, for each of eight buckets and each pair.
+    assert list(Counter(keys).values()) == [2] * 8 * (len(sizes) - 1)
+
+
 def assert_random_tables(rng):
     sets = overlapping(rng, [140] * 3, 50)
     tables = [message.data for _ in range(2) for message in recorded(Mode("vole", 3), sets).of_kind("table")]

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from support.arrays import bits, gf2_product, gf2_rank, random_words, read_only
 
+from blindalign.crypto import aes
 from blindalign.crypto.vole import ggm, linear, oprf, planes
 from blindalign.errors import PeerError
 
@@ -28,8 +29,8 @@ def asked(sides):
     return read_only(corrections), tuple(map(read_only, tables))
 
 
-def holder_values(holder, corrections, response, slot=SLOT):
-    return oprf.holder_values(holder, slot, HELD, oprf.hold(holder, slot, corrections, CHALLENGE, response))
+def holder_words(holder, corrections, response, slot=SLOT):
+    return oprf.holder_words(holder, slot, HELD, oprf.hold(holder, slot, corrections, CHALLENGE, response))
 
 
 def test_q_is_t_xor_the_secret_map_of_p(sides, asked):
@@ -45,9 +46,9 @@ def test_q_is_t_xor_the_secret_map_of_p(sides, asked):
 
 def test_both_sides_agree_on_common_keys_and_on_no_others(sides, asked):
     (asker, holder), (corrections, tables) = sides, asked
-    theirs = holder_values(holder, corrections, oprf.respond(tables, CHALLENGE))
+    theirs = holder_words(holder, corrections, oprf.respond(tables, CHALLENGE))
     assert np.array_equal(oprf.ask(asker, SLOT, ASKED, SEED)[2][300:], theirs[:300])
-    ours = oprf.holder_values(asker, SLOT, DIGESTS, tables[1])
+    ours = oprf.holder_words(asker, SLOT, DIGESTS, tables[1])
     assert np.array_equal(ours[300:600], theirs[:300])
     # Nor does it help the asker to decode its table at keys that it did not encode.
     assert not np.isin(ours, theirs[300:]).any()
@@ -57,7 +58,7 @@ def test_both_sides_agree_on_common_keys_and_on_no_others(sides, asked):
 def test_tables_that_just_fit_their_lines_work(sides, bound):
     (asker, holder), slot = sides, replace(SLOT, bound=bound)
     corrections, tables, ours = oprf.ask(asker, slot, HELD[:bound], SEED)
-    assert np.array_equal(ours, holder_values(holder, corrections, oprf.respond(tables, CHALLENGE), slot)[:bound])
+    assert np.array_equal(ours, holder_words(holder, corrections, oprf.respond(tables, CHALLENGE), slot)[:bound])
 
 
 @pytest.mark.parametrize("word", [0, 700, -oprf.EXTRA_WORDS - 1, -1])
@@ -68,7 +69,7 @@ def test_one_altered_bit_of_the_correction_planes_is_refused(sides, asked, word)
         error = np.zeros((SLOT.words, 2), np.uint64)
         error[word, column // 64] = 1 << column % 64
         with pytest.raises(PeerError, match="consistency check"):
-            holder_values(holder, corrections ^ planes.from_words(error), oprf.respond(tables, CHALLENGE))
+            holder_words(holder, corrections ^ planes.from_words(error), oprf.respond(tables, CHALLENGE))
 
 
 def test_a_response_must_be_whole_and_for_this_challenge_and_bucket(sides, asked):
@@ -81,7 +82,7 @@ def test_a_response_must_be_whole_and_for_this_challenge_and_bucket(sides, asked
         cases[-1][0][place] ^= np.uint64(1)
     for wrong, bucket in cases:
         with pytest.raises(PeerError, match="consistency check"):
-            holder_values(holder, corrections, wrong, replace(SLOT, nonce=bucket))
+            holder_words(holder, corrections, wrong, replace(SLOT, nonce=bucket))
 
 
 def test_fresh_words_mask_the_response(sides, asked):
@@ -103,3 +104,9 @@ def test_the_same_table_is_hidden_differently_in_each_bucket(sides, asked):
 
 def test_a_pair_never_shows_its_secrets(sides):
     assert repr(sides[1]) == "Pair(context=b'context')"
+
+
+def test_the_final_hash_agrees_with_its_formula():
+    words = read_only(random_words(len(DIGESTS), 2, seed=3))
+    inner = aes.encrypt(SEED, words)
+    assert np.array_equal(oprf.finish(SEED, DIGESTS, words), aes.encrypt(SEED, inner ^ DIGESTS) ^ inner)

@@ -66,18 +66,18 @@ class Slot:
 
     def rows(self, digests: np.ndarray) -> okvs.Rows:
         """The second word of their `hashes` is H1."""
-        return okvs.Rows(self.key("vole rows"), digests, self.words - EXTRA_WORDS)
-
-    def key(self, label: str) -> bytes:
-        return derive(self.context, label, self.nonce, size=16)
+        return okvs.Rows(derive(self.context, "vole rows", self.nonce, size=16), digests, self.words - EXTRA_WORDS)
 
 
 def ask(pair: Pair, slot: Slot, digests: np.ndarray, seed: bytes) -> tuple[np.ndarray, Tables, np.ndarray]:
-    """The correction planes for the holder, the tables to keep, and F of the digests. `seed` serves one call."""
+    """The correction planes for the holder, the tables to keep, and decode(T, x) of each digest x for `finish`.
+
+    `seed` is secret, and serves one call.
+    """
     rows, p = slot.rows(digests), aes.stream(seed, 2 * slot.words).reshape(-1, 2)
     p[:-EXTRA_WORDS] = rows.encode(rows.hashes, p[:-EXTRA_WORDS])
     corrections, t = pair.expand(slot.nonce, planes.from_words(linear.apply(linear.bch_tables(), p[:, 1])))
-    return corrections, (p, t), _h2(slot, digests, rows.decode(t[:-EXTRA_WORDS]))
+    return corrections, (p, t), rows.decode(t[:-EXTRA_WORDS])
 
 
 def respond(tables: Tables, challenge: bytes) -> np.ndarray:
@@ -95,22 +95,25 @@ def hold(pair: Pair, slot: Slot, corrections: np.ndarray, challenge: bytes, resp
     return q
 
 
-def holder_values(pair: Pair, slot: Slot, digests: np.ndarray, q: np.ndarray) -> np.ndarray:
-    """F of the holder's digests."""
+def holder_words(pair: Pair, slot: Slot, digests: np.ndarray, q: np.ndarray) -> np.ndarray:
+    """decode(Q, y) XOR M(H1(y)) of each of the holder's digests y, for `finish`."""
     rows = slot.rows(digests)
     decoded = rows.decode(q[:-EXTRA_WORDS])
     decoded ^= linear.apply(pair.secret_map, rows.hashes[:, 1])
-    return _h2(slot, digests, decoded)
+    return decoded
+
+
+def finish(key: bytes, digests: np.ndarray, words: np.ndarray) -> np.ndarray:
+    """F of each digest x from its word z: H2(x, z) = AES(AES(z) XOR x) XOR AES(z).
+
+    `key` is public, and must serve one bucket only. An attacker's one AES call tests all values under a key at once,
+    so 2^16 of them leave 112 of the 128 bits.
+    """
+    inner = aes.encrypt(key, words)
+    inner ^= aes.encrypt(key, inner ^ digests)
+    return inner
 
 
 def _check_hash(challenge: bytes, table: np.ndarray) -> np.ndarray:
     selectors = aes.stream(challenge, len(table) - EXTRA_WORDS)
     return table[-EXTRA_WORDS:] ^ linear.select_sums(selectors, table[:-EXTRA_WORDS])
-
-
-def _h2(slot: Slot, digests: np.ndarray, decoded: np.ndarray) -> np.ndarray:
-    """H2(x, z) = AES(AES(z) XOR x) XOR AES(z), under the table's public key. This overwrites `decoded`."""
-    key = slot.key("vole H2")
-    inner = aes.encrypt(key, decoded)
-    inner ^= aes.encrypt(key, np.bitwise_xor(inner, digests, out=decoded))
-    return inner

@@ -12,6 +12,7 @@ In each pass, for each of the asker's groups:
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -48,19 +49,24 @@ class Asker:
 
     def begin(self, pass_: Pass, filled: Filled) -> Callable[[int], Ref[np.ndarray]]:
         engine, holder, span = pass_.engine, self._holder, pass_.span(pass_.me)
+        key_of = partial(_hash_key, pass_, pass_.me, holder)
 
         def ask(group: int) -> Ref[np.ndarray]:
             stream, slot = pass_.stream(holder, group * span), _slot(pass_, pass_.me, holder, group)
-            seed = pass_.seed("P", holder, group)
-            corrections, tables, values = engine.split(3, _ask, self._pair, slot, filled.groups[group], seed)
+            seed, key = pass_.seed("P", holder, group), key_of(group) if span == 1 else None
+            corrections, tables, values = engine.split(3, _ask, self._pair, slot, filled.groups[group], seed, key)
             stream.send("corrections", engine.get(corrections))
             del corrections
             challenge = stream.receive("challenge", _CHALLENGE_BYTES).tobytes()
             stream.send("response", engine.run(oprf.respond, tables, challenge))
             return values
 
+        def finish(index: int) -> Ref[np.ndarray]:
+            words = bucket_values(pass_, filled, index, asked(index), holder)
+            return engine.submit(_finish, key_of(index), filled.buckets[index], words)
+
         asked = PerGroup(span, ask)
-        return lambda index: bucket_values(pass_, filled, index, asked(index), holder)
+        return asked if span == 1 else finish
 
 
 class Holder:
@@ -92,8 +98,8 @@ class Holder:
             task = blaming, asker, oprf.hold, self._pair, slot, corrections, challenge, response
             return (slot, *task) if span == 1 else (slot, np.asarray, pass_.engine.submit(*task))
 
-        answered = PerGroup(span, answer)
-        return lambda index: (_hold, self._pair, filled.buckets[index], *answered(index))
+        answered, key_of = PerGroup(span, answer), partial(_hash_key, pass_, asker, pass_.me)
+        return lambda index: (_hold, self._pair, key_of(index), filled.buckets[index], *answered(index))
 
 
 def is_large(run: Run) -> bool:
@@ -105,11 +111,24 @@ def _slot(pass_: Pass, asker: str, holder: str, group: int) -> oprf.Slot:
     return oprf.Slot(pass_.public_key("vole", asker, holder), pass_.nonce(group), pass_.groups[asker].bound)
 
 
-def _ask(pair: oprf.Pair, slot: oprf.Slot, group: Bucket, seed: bytes) -> tuple[np.ndarray, oprf.Tables, np.ndarray]:
-    return oprf.ask(pair, slot, group.digests, seed)
+def _hash_key(pass_: Pass, asker: str, holder: str, bucket: int) -> bytes:
+    """By bucket, also where the table goes by group: see `oprf.finish`."""
+    return pass_.public_key("vole H2", asker, holder, bucket)
+
+
+def _ask(
+    pair: oprf.Pair, slot: oprf.Slot, group: Bucket, seed: bytes, key: bytes | None
+) -> tuple[np.ndarray, oprf.Tables, np.ndarray]:
+    """With the `key` of a group that is one bucket, this gives F values in place of their words."""
+    corrections, tables, words = oprf.ask(pair, slot, group.digests, seed)
+    return corrections, tables, _finish(key, group, words) if key else words
 
 
 def _hold(
-    pair: oprf.Pair, bucket: Bucket, slot: oprf.Slot, table: Callable[..., np.ndarray], *args: object
+    pair: oprf.Pair, key: bytes, bucket: Bucket, slot: oprf.Slot, table: Callable[..., np.ndarray], *args: object
 ) -> np.ndarray:
-    return oprf.holder_values(pair, slot, bucket.digests, table(*args))
+    return _finish(key, bucket, oprf.holder_words(pair, slot, bucket.digests, table(*args)))
+
+
+def _finish(key: bytes, bucket: Bucket, words: np.ndarray) -> np.ndarray:
+    return oprf.finish(key, bucket.digests, words)
