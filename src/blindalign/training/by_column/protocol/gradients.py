@@ -74,7 +74,7 @@ class Gradients:
         for index, column in enumerate(columns):
             exact = column.astype(np.float64)
             self._scales[index] = size / (np.sqrt(exact @ exact / self._rows) or 1)
-            self._whole[index] = round_at_random(exact * self._scales[index], random.random(self._rows))
+            self._whole[index] = round_at_random(exact * self._scales[index], random.random((self._rows,)))
         self._columns = Columns(
             Layout.for_sums(self._rows, width), lambda rows: self._whole[:, rows], link.spare_memory
         )
