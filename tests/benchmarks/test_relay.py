@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pytest
-from support.relay import LOOPBACK, Lane, Link, Relay
+from support.relay import LOOPBACK, Direction, Link, Relay
 
 
 @contextmanager
@@ -60,9 +60,9 @@ def test_a_frozen_relay_passes_nothing_and_stops_taking_bytes():
         assert server.recv(1) == b"\0"
 
 
-def test_a_lane_queues_at_its_rate_and_counts_idle_time_only_between_bulk_data():
-    lane = Lane(bytes_per_second=100, delay=0)
+def test_a_direction_queues_at_its_rate_and_counts_idle_time_only_between_bulk_data():
+    direction = Direction(bytes_per_second=100, delay=0)
     sends = [(1, 0), (100, 10), (100, 10.5), (100, 13), (1, 50)]
-    assert [lane.book(size, now) for size, now in sends] == [0.01, 11, 12, 14, 50.01]
-    assert lane.fullness(bulk=100) == 0.75
-    assert lane.fullness(bulk=1000) is None
+    assert [direction.book(size, now) for size, now in sends] == [0.01, 11, 12, 14, 50.01]
+    assert direction.fullness(bulk=100) == 0.75
+    assert direction.fullness(bulk=1000) is None

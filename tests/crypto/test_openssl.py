@@ -56,6 +56,17 @@ def test_without_the_symbols_keys_are_still_hashed_with_no_python_for_each(monke
     assert len(calls) < 1000
 
 
+def test_a_stand_in_that_fails_says_so_and_does_not_go_on_under_the_last_key(monkeypatch):
+    hide_the_symbols(monkeypatch)
+    (first, second, block), written = random_words(3, 2), np.zeros(1, np.int32)
+    set_key, encrypt = (openssl.functions[f"EVP_Encrypt{name}"] for name in ("Init_ex", "Update"))
+    with openssl.aes_context() as context:
+        assert set_key(context, None, None, first.ctypes.data, None)
+        monkeypatch.setattr(openssl, "Cipher", None)
+        assert set_key(context, None, None, second.ctypes.data, None) == 0
+        assert encrypt(context, block.ctypes.data, written.ctypes.data, first.ctypes.data, 16) == 0
+
+
 def test_a_failure_of_the_library_is_raised(monkeypatch):
     monkeypatch.setitem(openssl.functions, "EVP_EncryptInit_ex", lambda *_: 0)
     with pytest.raises(RuntimeError, match="OpenSSL failed"), openssl.aes_context():

@@ -112,9 +112,30 @@ def test_a_damaged_file_is_a_miss_and_is_replaced(package, damage):
     assert bench.fetch() == bench.fetch() == 2
 
 
+def give_away(file):
+    if os.geteuid():
+        file.chmod(0o664)  # Only root can give a file away.
+    else:
+        os.chown(file, 12345, 12345)
+
+
+def link_elsewhere(file):
+    file.symlink_to(file.rename(file.with_name("elsewhere")))
+
+
+@pytest.mark.parametrize("tamper", [give_away, link_elsewhere, lambda file: file.chmod(0o646)])
+def test_code_that_another_user_could_have_written_is_never_loaded(package, tamper):
+    bench = Bench(package)
+    bench.fetch()
+    [file] = bench.folder.glob("*.kernel")
+    tamper(file)
+    assert bench.fetch() == bench.fetch() == 2 and not file.is_symlink()
+
+
 def test_a_lock_that_is_never_released_or_cannot_be_opened_is_done_without(package, monkeypatch):
     monkeypatch.setattr(cache, "_LOCK_SECONDS", 0.05)
     bench = Bench(package)
+    bench.folder.mkdir()
     lock = bench.folder / "installed.constants.function.lock"
     with FileLock(lock):
         assert bench.fetch() == 1

@@ -213,6 +213,17 @@ def test_a_table_that_the_workers_cannot_see_is_refused(cluster, tmp_path, name)
     assert not list(tmp_path.iterdir())
 
 
+def test_several_passes_and_stray_words_come_out_as_they_do_locally(cluster):
+    ours = pl.concat([frame(0, 600), frame(0, 30), pl.DataFrame({"id": list("abcdef"), "note": "shared"})])
+    theirs = frame(300, 900).with_columns(id=pl.col("id").str.replace("7$", "x"))
+    options = {"or_key": "note", "duplicates": "first"}
+    results = cluster.call(jobs.rehearse, [ours, theirs], engine="ray", **options)
+    assert results == jobs.rehearse([ours, theirs], **options)
+    assert Counter(number for number, *_ in results[0]) == {1: 270, 2: 30}
+    subsets = {"key": ["id", "note"], "agree": 1, "personal": "note"}
+    assert cluster.call(blindalign.inspect, ours, engine="ray", **subsets) == blindalign.inspect(ours, **subsets)
+
+
 def test_a_folder_of_parts_that_the_workers_cannot_see_is_refused_before_any_guest_comes(cluster):
     folder = cluster.unshared / "results"
     folder.mkdir()

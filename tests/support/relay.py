@@ -33,14 +33,14 @@ def free_port() -> int:
 
 @dataclass
 class Burst:
-    """A stretch of time in which a lane never stood idle."""
+    """A stretch of time in which a direction never stood idle."""
 
     start: float
     end: float
     size: int
 
 
-class Lane:
+class Direction:
     """One direction of a link. All connections that use it share its rate."""
 
     def __init__(self, bytes_per_second: float, delay: float) -> None:
@@ -65,7 +65,7 @@ class Lane:
             return burst.end
 
     def fullness(self, bulk: int) -> float | None:
-        """The share of the time that the lane was busy, from its first burst of `bulk` bytes or more to its last."""
+        """The share of the time that it was busy, from its first burst of `bulk` bytes or more to its last."""
         large = [i for i, burst in enumerate(self.bursts) if burst.size >= bulk]
         if not large:
             return None
@@ -74,11 +74,11 @@ class Lane:
 
 
 class Link:
-    """Two lanes, each with the full rate and half of the round trip. `up` leads to a relay's target."""
+    """Two directions, each with the full rate and half of the round trip. `up` leads to a relay's target."""
 
     def __init__(self, bits_per_second: float = math.inf, round_trip: float = 0) -> None:
-        self.up = Lane(bits_per_second / 8, round_trip / 2)
-        self.down = Lane(bits_per_second / 8, round_trip / 2)
+        self.up = Direction(bits_per_second / 8, round_trip / 2)
+        self.down = Direction(bits_per_second / 8, round_trip / 2)
 
     @property
     def carried(self) -> int:
@@ -88,12 +88,12 @@ class Link:
 class Relay:
     """Forwards each connection made to `address` to a port on loopback.
 
-    Where both ends of a link listen, give it a second relay with `backwards`, which swaps the lanes.
+    Where both ends of a link listen, give it a second relay with `backwards`, which swaps the directions.
     """
 
     def __init__(self, target_port: int, link: Link | None = None, *, port: int = 0, backwards: bool = False) -> None:
         self.link = link or Link()
-        self._lanes = (self.link.down, self.link.up) if backwards else (self.link.up, self.link.down)
+        self._directions = (self.link.down, self.link.up) if backwards else (self.link.up, self.link.down)
         self._target = (LOOPBACK, target_port)
         self._listener = socket.create_server((LOOPBACK, port))
         self._listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, RECEIVE_BUFFER)
@@ -151,7 +151,7 @@ class Relay:
                     end.shutdown(socket.SHUT_RD)
 
     def after(self, carried: int, action: Callable[[], object]) -> None:
-        """Call `action` once, before passing on the chunk that brings both lanes' total to `carried` bytes."""
+        """Call `action` once, before passing on the chunk that brings both directions' total to `carried` bytes."""
         with self._lock:
             self._triggers.append((carried, action))
 
@@ -171,22 +171,22 @@ class Relay:
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             with self._lock:
                 self._sockets |= {client, server}
-            answers = _start(self._carry, server, client, self._lanes[1])
-            self._carry(client, server, self._lanes[0])
+            answers = _start(self._carry, server, client, self._directions[1])
+            self._carry(client, server, self._directions[0])
             answers.join()
             with self._lock:
                 self._sockets -= {client, server}
 
-    def _carry(self, source: socket.socket, sink: socket.socket, lane: Lane) -> None:
+    def _carry(self, source: socket.socket, sink: socket.socket, direction: Direction) -> None:
         in_flight: queue.Queue[tuple[float, bytes]] = queue.Queue(CHUNKS_HELD)
         deliverer = _start(self._deliver, in_flight, sink)
         with contextlib.suppress(OSError):
-            while data := source.recv(lane.chunk):
-                leaves = lane.book(len(data), time.monotonic())
+            while data := source.recv(direction.chunk):
+                leaves = direction.book(len(data), time.monotonic())
                 self._pull_triggers()
-                in_flight.put((leaves + lane.delay, data))
+                in_flight.put((leaves + direction.delay, data))
                 self._sleep_until(leaves - BACKLOG_SECONDS)
-        in_flight.put((time.monotonic() + lane.delay, b""))
+        in_flight.put((time.monotonic() + direction.delay, b""))
         deliverer.join()
 
     def _deliver(self, in_flight: queue.Queue[tuple[float, bytes]], sink: socket.socket) -> None:

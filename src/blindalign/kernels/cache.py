@@ -1,12 +1,15 @@
 """Keeps compiled kernels on disk, under a hash of every source file of this package that a kernel can depend on.
 
 Numba's own cache looks at the kernel's file alone, and would keep an old constant from another file through an upgrade.
-Any trouble with the files here is a miss, and never fails a run.
+Any trouble with the files here is a miss, and never fails a run. So is a file that another user could have written,
+since its code would run in the process that holds the keys.
 """
 
 import hashlib
 import os
 import re
+import sys
+import tempfile
 import time
 import warnings
 from collections.abc import Callable, Iterator
@@ -21,12 +24,14 @@ from blindalign.kernels.machine_code import Code, processor
 _COMPILING = "Compiling for this machine. That takes some seconds, and happens only once."
 _EVERY_TIME = (
     "Compiled code cannot be saved here, so every run will spend some seconds compiling. "
-    "Set NUMBA_CACHE_DIR to a folder that this user can write to."
+    "Set NUMBA_CACHE_DIR to a folder that only this user can write to."
 )
 #: A process that holds a lock for longer has probably been stopped.
 _LOCK_SECONDS = 30
 #: An install that shares the folder and loses its files by this rule compiles once more, and is then left alone.
 _STALE_SECONDS = 24 * 3600
+#: Never through a link, nor waiting on a pipe.
+_READING = os.O_RDONLY | sum(getattr(os, flag, 0) for flag in ("O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
 #: Only an import at a module's top level can give a kernel a constant or a step.
 _IMPORT = re.compile(rb"\n(?:from ([\w.]+) import (\([^)]*\)|.*)|import ([\w.]+))")
 
@@ -62,18 +67,42 @@ class Cache:
         if self._sources is None:
             return compile_as(name)
         folders = _folders(self._file)
-        if code := _read(folders, name):
+        if code := self._read(folders, name):
             return code
-        writable = [folder for folder in folders if _is_writable(folder)]
+        writable = [folder for folder in folders if self._may_write(folder)]
         _announce(_COMPILING if writable else _EVERY_TIME)
         with _alone(writable[:1], self._label):
-            if code := _read(folders, name):
+            if code := self._read(folders, name):
                 return code
             code = compile_as(name)
-            if not any(_write(folder, code) for folder in writable):
+            if not any(_write(folder, code) and self._read([folder], name) for folder in writable):
                 _announce(_EVERY_TIME)
                 warnings.warn(_EVERY_TIME, RuntimeWarning, stacklevel=1)
             return code
+
+    def _read(self, folders: list[str], name: str) -> Code | None:
+        """A file holds the SHA-256 of its name and the rest, a line with the result's format, and the object file."""
+        for folder in folders:
+            with suppress(OSError), open(os.open(os.path.join(folder, f"{name}.kernel"), _READING), "rb") as file:
+                if not self._is_ours(os.fstat(file.fileno()), forbidden=0o022):
+                    continue
+                checksum, body = file.read(32), file.read()
+                if checksum == hashlib.sha256(name.encode() + body).digest():
+                    result, _, object_file = body.partition(b"\n")
+                    return Code(name, result.decode(), object_file)
+        return None
+
+    def _may_write(self, folder: str) -> bool:
+        with suppress(OSError):
+            os.makedirs(folder, 0o755, exist_ok=True)
+            return os.access(folder, os.W_OK) and self._is_ours(os.stat(folder))
+        return False
+
+    def _is_ours(self, status: os.stat_result, forbidden: int = 0) -> bool:
+        """Whether it belongs to somebody who could change this program anyway, and lacks the forbidden permissions."""
+        if sys.platform == "win32":
+            return True
+        return status.st_uid in (0, os.geteuid(), os.stat(self._file).st_uid) and not status.st_mode & forbidden
 
 
 def sources_of(file: str, module: str) -> dict[str, bytes]:
@@ -124,32 +153,16 @@ def _folders(file: str) -> list[str]:
     return [*first, os.path.join(os.path.dirname(file), "__pycache__"), *last]
 
 
-def _is_writable(folder: str) -> bool:
-    if os.path.isdir(folder):
-        return os.access(folder, os.W_OK)
-    parent = os.path.dirname(os.path.abspath(folder))
-    return not os.path.lexists(folder) and parent != folder and _is_writable(parent)
-
-
-def _read(folders: list[str], name: str) -> Code | None:
-    """A file holds the SHA-256 of the rest, then a line with the result's format, then the object file."""
-    for folder in folders:
-        with suppress(OSError), open(os.path.join(folder, f"{name}.kernel"), "rb") as file:
-            checksum, body = file.read(32), file.read()
-            if checksum == hashlib.sha256(name.encode() + body).digest():
-                result, _, object_file = body.partition(b"\n")
-                return Code(name, result.decode(), object_file)
-    return None
-
-
 def _write(folder: str, code: Code) -> bool:
     """Also removes what was compiled for this kernel from other sources."""
     label, sources, _ = code.name.rsplit("-", 2)
     body = code.result.encode() + b"\n" + code.object_file
     try:
-        os.makedirs(folder, exist_ok=True)
-        # A reader that comes too early finds a wrong checksum, and then waits for the lock.
-        Path(folder, f"{code.name}.kernel").write_bytes(hashlib.sha256(code.name.encode() + body).digest() + body)
+        with tempfile.TemporaryDirectory(dir=folder) as private:
+            file = Path(private, f"{code.name}.kernel")
+            file.write_bytes(hashlib.sha256(code.name.encode() + body).digest() + body)
+            file.chmod(0o644)
+            file.replace(Path(folder, file.name))
     except OSError:
         return False
     for other in Path(folder).glob(f"{label}-*.kernel"):

@@ -18,6 +18,8 @@ _BACKLOG = 1024
 
 @dataclass(frozen=True)
 class Address:
+    """A host's name or number, in lower-case ASCII, and a port."""
+
     host: str
     port: int
 

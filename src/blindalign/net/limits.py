@@ -55,6 +55,7 @@ def check_names(centre: str, guests: Sequence[str], coordinator: bool) -> None:
 
 
 def releases_differ(peer: str, release: str, wire: str) -> PeerError:
+    """The error for a peer whose wire version is not this one."""
     return PeerError(
         f"{peer} runs blindalign {printable(release, 32)} (wire version {printable(wire, 8)}), which cannot talk to "
         f"{__version__} (wire version {WIRE_VERSION}) here.",

@@ -16,11 +16,11 @@ from blindalign.crypto.native.foreign import addresses, call_each
 from blindalign.errors import Error
 
 NAME = "ipp-crypto"
-LANES = 8
+AT_ONCE = 8
 
-# From crypto_mb/cpu_features.h and status.h. A status has four bits for each lane.
+# From crypto_mb/cpu_features.h and status.h. A status has four bits for each operation.
 _ALGORITHMS = {"rsa-2048": 1, "rsa-3072": 2, "x25519": 4}
-_LOW_ORDER_IN_ANY_LANE = 0x44444444
+_LOW_ORDER_ANYWHERE = 0x44444444
 
 # The wheels install outside the loader's path, so each library's own needs are loaded before it.
 _LIBRARIES = [
@@ -62,10 +62,10 @@ def rsa_private(crt: Sequence[int], rows: np.ndarray) -> np.ndarray:
 
 def x25519(scalar: bytes, points: np.ndarray) -> np.ndarray:
     """Each point times the scalar. A point of low order gives zeros."""
-    lanes = _Lanes(points)
+    batches = _Batches(points)
     secret = _Shared(scalar)
-    arguments = addresses(lanes.targets), secret.address, addresses(lanes.sources)
-    return lanes.run("mbx_x25519_mb8", *arguments, allowed=_LOW_ORDER_IN_ANY_LANE)
+    arguments = addresses(batches.targets), secret.address, addresses(batches.sources)
+    return batches.run("mbx_x25519_mb8", *arguments, allowed=_LOW_ORDER_ANYWHERE)
 
 
 def _rsa(name: str, method_name: str, key: Sequence[int], key_width: int, rows: np.ndarray) -> np.ndarray:
@@ -74,9 +74,9 @@ def _rsa(name: str, method_name: str, key: Sequence[int], key_width: int, rows: 
     scratch = np.zeros(_function("mbx_RSA_Method_BufSize", ctypes.c_int, ctypes.c_size_t)(method), np.uint8)
     # Messages are big-endian bytes, but a key's numbers are 64-bit words with the lowest first.
     numbers = [_Shared(number.to_bytes(key_width, "little")) for number in key]
-    lanes = _Lanes(rows)
+    batches = _Batches(rows)
     rest = [*(number.address for number in numbers), bits, method, scratch.ctypes.data]
-    return lanes.run(name, addresses(lanes.sources), addresses(lanes.targets), *rest)
+    return batches.run(name, addresses(batches.sources), addresses(batches.targets), *rest)
 
 
 class _Shared:
@@ -84,19 +84,19 @@ class _Shared:
 
     def __init__(self, value: bytes) -> None:
         self._value = np.frombuffer(value, np.uint64).copy()
-        self._pointers = np.full(LANES, self._value.ctypes.data, np.int64)
+        self._pointers = np.full(AT_ONCE, self._value.ctypes.data, np.int64)
         self.address = self._pointers.ctypes.data
 
 
-class _Lanes:
-    """Rows and room for their results, as eight pointers a call. The last row also fills the spare lanes."""
+class _Batches:
+    """Rows and room for their results, as eight pointers a call. The last row also fills the spare places."""
 
     def __init__(self, rows: np.ndarray) -> None:
         self._rows = np.ascontiguousarray(rows)
-        spare = -len(rows) % LANES
+        spare = -len(rows) % AT_ONCE
         self._results = np.zeros((len(rows) + spare, rows.shape[1]), np.uint8)
-        self.sources = np.pad(addresses(self._rows), (0, spare), "edge").reshape(-1, LANES)
-        self.targets = addresses(self._results).reshape(-1, LANES)
+        self.sources = np.pad(addresses(self._rows), (0, spare), "edge").reshape(-1, AT_ONCE)
+        self.targets = addresses(self._results).reshape(-1, AT_ONCE)
 
     def run(self, name: str, *arguments: int | np.ndarray, allowed: int = 0) -> np.ndarray:
         if (call_each(_address(name), len(self.sources), *arguments) & ~np.uint32(allowed)).any():

@@ -7,6 +7,7 @@ each has a slower stand-in with identical results: AES here, SHA-2 in `sha256`, 
 import _hashlib
 import contextlib
 import ctypes
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from ctypes import CFUNCTYPE, c_char, c_int, c_size_t, c_void_p
@@ -38,7 +39,11 @@ _PROTOTYPES = {
     "RSA_private_decrypt": CFUNCTYPE(c_int, c_int, _P, _P, _P, c_int),
     "RSA_public_encrypt": CFUNCTYPE(c_int, c_int, _P, _P, _P, c_int),
 }
-_SYSTEM_LIBRARIES = "libcrypto.so.3", "libcrypto.3.dylib", "libcrypto-3.dll", "libcrypto-3-x64.dll"
+# macOS would also look for a bare name in the working directory, where a partner's files may lie.
+_SYSTEM_LIBRARIES = {
+    "darwin": ["/opt/homebrew/lib/libcrypto.3.dylib", "/usr/local/lib/libcrypto.3.dylib"],
+    "win32": ["libcrypto-3.dll", "libcrypto-3-x64.dll"],
+}.get(sys.platform, ["libcrypto.so.3"])
 #: `vole` uses the same 8,192 keys for every bucket of one peer. A keyed cipher takes about a kilobyte.
 _KEPT_CIPHERS = 4 * 8192
 
@@ -59,14 +64,22 @@ def callbacks() -> dict[str, Any]:
     def memory(address: int, size: int) -> memoryview:
         return memoryview((c_char * size).from_address(address)).cast("B")
 
+    # ctypes would swallow an exception, such as a lack of memory, and return any status at all.
     def set_key(_context: int, _cipher: int, _engine: int, key: int | None, _iv: int) -> int:
         nonlocal encrypt
-        encrypt = key and keyed(ctypes.string_at(key, 16))
+        encrypt = None
+        try:
+            encrypt = key and keyed(ctypes.string_at(key, 16))
+        except BaseException:
+            return 0
         return 1
 
     def update(_context: int, out: int, written: int, data: int, size: int) -> int:
-        # The library asks for room for one more block, which it never writes when given whole blocks.
-        c_int.from_address(written).value = encrypt(memory(data, size), memory(out, size + 15))
+        try:
+            # The library asks for room for one more block, which it never writes when given whole blocks.
+            c_int.from_address(written).value = encrypt(memory(data, size), memory(out, size + 15))
+        except BaseException:
+            return 0
         return 1
 
     python: Any = (lambda: 1), turn.acquire, (lambda _context: turn.release()), set_key, update

@@ -13,6 +13,7 @@ CHUNK = 4096  # Rows worked on at a time, which bounds the memory for what lies 
 
 
 def chunks(count: int) -> Iterator[slice]:
+    """Slices that cut this many rows into runs of CHUNK."""
     return (slice(start, min(start + CHUNK, count)) for start in range(0, count, CHUNK))
 
 
@@ -22,6 +23,7 @@ def digest_bytes(digests: np.ndarray) -> np.ndarray:
 
 
 def split(rows: np.ndarray) -> list[bytes]:
+    """Each row as bytes. `join` is the reverse."""
     return np.ascontiguousarray(rows).view(f"V{rows.shape[1]}").ravel().tolist()
 
 
@@ -30,6 +32,7 @@ def join(pieces: Iterable[bytes], width: int) -> np.ndarray:
 
 
 def to_numbers(rows: np.ndarray, order: ByteOrder = "big") -> list[mpz]:
+    """Each row as one of gmpy2's integers. `to_rows` is the reverse."""
     parse = mpz.from_bytes
     return [parse(row, order) for row in split(rows)]
 
@@ -45,6 +48,7 @@ def hash_rows(label: bytes, rows: np.ndarray) -> np.ndarray:
 
 
 def append(rows: np.ndarray, ending: bytes) -> np.ndarray:
+    """Each row with the same bytes added at its end."""
     return np.hstack([rows, np.broadcast_to(np.frombuffer(ending, np.uint8), (len(rows), len(ending)))])
 
 

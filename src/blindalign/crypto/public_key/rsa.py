@@ -244,7 +244,7 @@ def _fast_agrees(algorithm: str) -> bool:
     half = bits // 2
     p = int.from_bytes(hashlib.shake_256(b"self-test").digest(half // 8), "big") | 7 << half - 3 | 1
     key = PrivateKey(p, p - (1 << half - 3))
-    rows = encode(np.arange(fast.LANES + 1, dtype=np.uint8)[:, None], bits // 8)
+    rows = encode(np.arange(fast.AT_ONCE + 1, dtype=np.uint8)[:, None], bits // 8)
     private_agrees = np.array_equal(fast.rsa_private(key.crt, rows), _raise_private_by_gmpy2(key, rows))
     public_agrees = np.array_equal(fast.rsa_public(key.public.modulus, rows), _raise_public_by_gmpy2(key.public, rows))
     return private_agrees and public_agrees

@@ -122,6 +122,6 @@ def _is_fast() -> bool:
 def _fast_agrees(_algorithm: str) -> bool:
     """Compare both paths on a full call and a partial one. The first two points have low order."""
     scalar = secret_scalar(bytes(16))
-    points = np.zeros((fast.LANES + 3, WIDTH), np.uint8)
+    points = np.zeros((fast.AT_ONCE + 3, WIDTH), np.uint8)
     points[:, 0] = np.arange(len(points))
     return np.array_equal(fast.x25519(scalar, points), _multiply_portably(scalar, points))

@@ -65,6 +65,7 @@ class Identity:
 
 
 def pin_of(certificate: bytes) -> bytes:
+    """What an invite holds of a certificate, given in DER."""
     return hashlib.sha256(certificate).digest()
 
 

@@ -29,6 +29,8 @@ _START = re.compile(r"(?<![a-z0-9])ba([0-9]{1,3})[-\u2010-\u2015]")
 
 @dataclass(frozen=True)
 class Invite:
+    """What a guest needs to take its seat. `code` is its text, and `parse` reads that."""
+
     name: str
     address: str
     coordinator: bool
@@ -68,6 +70,7 @@ def invite_path(folder: Path, name: str) -> Path:
 
 
 def make_private_folder(folder: Path) -> None:
+    """Make a folder for invites that only its owner can enter."""
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:

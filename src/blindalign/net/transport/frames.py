@@ -55,6 +55,7 @@ def tag_of(transcript: bytes, sender: str, receiver: str) -> bytes:
 
 @lru_cache(maxsize=256)
 def kind_code(kind: str) -> bytes:
+    """Stands for a message's kind on the wire."""
     return hashlib.sha256(b"blindalign message kind v1" + kind.encode()).digest()[:8]
 
 
@@ -63,6 +64,7 @@ def encode(tag: bytes, frame: Frame, payload: bytes | memoryview = b"") -> bytes
 
 
 def decode(tag: bytes, data: bytes | memoryview) -> tuple[Frame, memoryview]:
+    """A frame's head and its payload. Raises Violation."""
     frame_type = _TYPES.get(data[0]) if data else None
     if frame_type is None or len(data) < (layout := _LAYOUTS[frame_type]).size:
         raise Violation("a malformed frame")

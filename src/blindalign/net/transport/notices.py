@@ -143,6 +143,7 @@ def decode(frame: bytes | memoryview) -> Notice:
 
 
 def decode_with(decoder: "msgspec.msgpack.Decoder[T]", data: bytes | memoryview) -> T:
+    """A typed message from a peer's bytes. Raises Violation."""
     # The library's own error may quote the peer's bytes, so it is neither shown nor chained.
     with suppress(msgspec.DecodeError, ValueError, RecursionError, OverflowError):
         return decoder.decode(data)
