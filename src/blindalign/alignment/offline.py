@@ -48,6 +48,7 @@ def inspect(
         source, report = open_keyed(worker, table), worker.report
         found = inspect_table(source, KeyOptions.of(worker.options), worker.open_engine(), worker.progress)
         report.rows, report.blank_keys, report.duplicate_rows = found.rows, found.blank_keys, found.duplicate_rows
+        report.notes += found.notes
         return found
 
 
