@@ -9,7 +9,11 @@ from pathlib import Path
 import grimp
 import pytest
 
+import blindalign
+from blindalign import training
 from blindalign.cli.app import app
+from blindalign.errors import flag
+from blindalign.options.declaring import options_of
 
 ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "src" / "blindalign"
@@ -25,12 +29,14 @@ def test_no_modules_import_each_other_in_a_circle():
 
 def test_only_the_command_line_writes_out_a_flag():
     """Elsewhere a message goes through `spell`. The terms keep their flags as names, since reports have them."""
-    found = []
+    calls = (blindalign.Host.__init__, blindalign.prepare, blindalign.rehearse, training.join, training.rehearse)
+    flags, found = "|".join(flag(name) for call in calls for name in options_of(call)), []
     for path in PACKAGE.rglob("*.py"):
         tree = ast.parse(path.read_text("utf-8"))
         docstrings = {node.value for node in ast.walk(tree) if isinstance(node, ast.Expr)}
         texts = [node.value for node in ast.walk(tree) if isinstance(node, ast.Constant) and node not in docstrings]
-        found += [text for text in texts if "cli" not in path.parts and re.search(r"\s--[a-z]|^--.*\.$", str(text))]
+        if "cli" not in path.relative_to(PACKAGE).parts:
+            found += [text for text in texts if re.search(rf"\s({flags})\b|^({flags})\b.*\.$", str(text))]
     assert not found
 
 
