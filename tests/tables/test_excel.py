@@ -177,3 +177,13 @@ def test_what_a_spreadsheet_would_round_is_written_as_text(tmp_path):
 def test_a_result_that_a_workbook_cannot_hold_is_an_error(tmp_path, table, cause):
     assert cause in refusal(table(), tmp_path / "out.xlsx")
     assert not list(tmp_path.iterdir())
+
+
+def test_the_zeros_that_a_format_shows_are_part_of_the_cell(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["id", "n"], [42, 42], [12345, 7], ["a7", 1]):
+        book.active.append(row)
+    for key, number in book.active.iter_rows():
+        key.number_format, number.number_format = "00000", "0.00"
+    book.save(tmp_path / "a.xlsx")
+    assert frame_of(tmp_path / "a.xlsx").rows() == [("00042", 42), ("12345", 7), ("a7", 1)]

@@ -25,6 +25,7 @@ _TO_BE_CALCULATED = re.compile(rb"""(?:fullCalcOnLoad=["'](?:1|true)|calcComplet
 _BYTES_A_CELL, _BYTES_A_PLACE = 110, 56
 _SHARED_TEXTS = "xl/sharedstrings.xml"
 _SHARED = re.compile(rb' t="s"[^>]*>\s*<v>(\d+)<')
+_STYLED_INTEGER = re.compile(rb'<c([^>]*? s="(\d+)"[^>/]*)>((?:<f[^>]*(?:/>|>[^<]*</f>))?)<v>(\d{1,15})<')
 _ERROR_TYPE = re.compile(rb' t="e"(?=[^<>]*>)')
 
 
@@ -32,8 +33,8 @@ _ERROR_TYPE = re.compile(rb' t="e"(?=[^<>]*>)')
 class Survey:
     """What a pass over a sheet's XML found."""
 
-    #: Whether it has error values, such as #N/A.
-    has_errors: bool = False
+    #: Whether it has cells that `with_texts` turns into text.
+    needs_texts: bool = False
     #: Where the first formula stands that was never calculated.
     uncalculated: str | None = None
     #: About the memory that reading it takes.
@@ -64,7 +65,7 @@ def sheet_parts(archive: zipfile.ZipFile) -> dict[str, tuple[str, bool]]:
 def survey_sheet(archive: zipfile.ZipFile, member: str, label: str, require: Callable[[int], None]) -> Survey:
     """Refuses a sheet past the limits. `require` is given early estimates of its memory, to refuse quickly."""
     height = width = text_bytes = cells = passed = 0
-    long_texts = _long_shared_texts(archive)
+    long_texts, widths = _long_shared_texts(archive), _padded_styles(archive)
     shared = sum(info.file_size for info in archive.infolist() if info.filename.lower() == _SHARED_TEXTS)
     survey, formulas = Survey(), _Formulas(bool(_TO_BE_CALCULATED.search(archive.read("xl/workbook.xml"))))
     for text in _stretches(archive, member):
@@ -80,7 +81,7 @@ def survey_sheet(archive: zipfile.ZipFile, member: str, label: str, require: Cal
         if long_texts:
             text_bytes += sum(map(long_texts.get, _SHARED.findall(text), repeat(0)))
             _check_bytes(text_bytes, label)
-        survey.has_errors = survey.has_errors or bool(_ERROR_TYPE.search(text))
+        survey.needs_texts = survey.needs_texts or _as_texts(text, widths) != text
         formulas.observe(text)
         # Whatever the XML has beyond its usual markup is text.
         cells, passed = cells + text.count(b"c>"), passed + len(text)
@@ -126,17 +127,42 @@ class _Formulas:
         return self._without or next(filter(None, self._stand_ins.values()), None)
 
 
-def with_errors_as_text(archive: zipfile.ZipFile, member: str) -> io.BytesIO:
-    """A copy in memory in which #N/A and its like are text, since the reader gives them as empty cells."""
+def with_texts(archive: zipfile.ZipFile, member: str) -> io.BytesIO:
+    """A copy in memory in which two kinds of cell are the text that a spreadsheet shows.
+
+    The reader would give #N/A and its like as empty cells, and drop the zeros that a format puts before 42 in 00042.
+    """
+    widths = _padded_styles(archive)
     copy = io.BytesIO()
     with zipfile.ZipFile(copy, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as target:
         for name in archive.namelist():
             if name.endswith((".xml", ".rels")):
                 with target.open(name, "w") as part:
                     for text in _stretches(archive, name):
-                        part.write(_ERROR_TYPE.sub(b' t="str"', text) if name == member else text)
+                        part.write(_as_texts(text, widths) if name == member else text)
     copy.seek(0)
     return copy
+
+
+def _as_texts(xml: bytes, widths: dict[bytes, int]) -> bytes:
+    def padded(cell: re.Match[bytes]) -> bytes:
+        attributes = cell[1].replace(b' t="n"', b"")
+        if cell[2] not in widths or b' t="' in attributes:
+            return cell[0]
+        return b'<c%s t="str">%s<v>%s<' % (attributes, cell[3], cell[4].zfill(widths[cell[2]]))
+
+    xml = _ERROR_TYPE.sub(b' t="str"', xml)
+    return _STYLED_INTEGER.sub(padded, xml) if widths else xml
+
+
+def _padded_styles(archive: zipfile.ZipFile) -> dict[bytes, int]:
+    """The styles whose format is nothing but zeros, as postcodes and account numbers have, and how many."""
+    if "xl/styles.xml" not in archive.namelist():
+        return {}
+    styles = ElementTree.fromstring(archive.read("xl/styles.xml"))
+    codes = {it.get("numFmtId"): it.get("formatCode", "") for it in styles.iterfind("{*}numFmts/{*}numFmt")}
+    used = (codes.get(style.get("numFmtId"), "") for style in styles.iterfind("{*}cellXfs/{*}xf"))
+    return {b"%d" % index: len(code) for index, code in enumerate(used) if re.fullmatch("0{2,40}", code)}
 
 
 def _check_bytes(size: int, what: object) -> None:

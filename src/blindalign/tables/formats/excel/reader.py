@@ -16,7 +16,7 @@ from blindalign.errors import InputError, spell
 from blindalign.options import ReadOptions
 from blindalign.storage import InputFile
 from blindalign.tables import headers
-from blindalign.tables.formats.excel.archive import check_unpacked_size, sheet_parts, survey_sheet, with_errors_as_text
+from blindalign.tables.formats.excel.archive import check_unpacked_size, sheet_parts, survey_sheet, with_texts
 from blindalign.tables.limits import HEAD_ROWS, extra, require_memory
 from blindalign.tables.rows.frames import FrameRows, LoadedPiece, blocks_of
 from blindalign.tables.rows.numbering import Origin, Span
@@ -142,7 +142,7 @@ def _filled_sheets(file: InputFile, read: ReadOptions, held: int) -> Iterator[_S
             for name in visible if read.sheet is None else [_named(file, list(parts), read.sheet)]:
                 label, member = f"Sheet {name!r} of {file}", parts[name][0]
                 survey = survey_sheet(archive, member, label, require)
-                with with_errors_as_text(archive, member) if survey.has_errors else io.BytesIO(file.read()) as copy:
+                with with_texts(archive, member) if survey.needs_texts else io.BytesIO(file.read()) as copy:
                     book = calamine.CalamineWorkbook.from_filelike(copy)
                 rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
                 book.close()
