@@ -18,6 +18,7 @@ from blindalign.engines.store import Store
 from blindalign.errors import InputError
 from blindalign.options import EngineOptions, KeyOptions, OutputOptions, ReadOptions
 from blindalign.progress import Progress
+from blindalign.storage import publish_together
 from blindalign.tables.opening import open_source
 
 #: Stands in a cell or a password, which no message may hold.
@@ -52,7 +53,7 @@ def deliver(
         held = acquire(source, KeyOptions((f"{key}:exact",)), engine, Progress())
         marks = np.packbits(common(np.arange(held.rows)), bitorder="little")
         aligned = outputs.write(engine, held, marks, Progress(), keep)
-        outputs.publish()
+        publish_together([target.pending for target in outputs.targets])
     return aligned
 
 

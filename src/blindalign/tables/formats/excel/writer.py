@@ -1,7 +1,7 @@
 """Writes a workbook of one sheet as a stream.
 
-XlsxWriter and openpyxl are not used: they hold the sheet in memory (XlsxWriter took 330 bytes a cell), or else keep its cells in a named
-temporary file, which a killed run leaves behind.
+XlsxWriter and openpyxl are not used: they hold the sheet in memory (XlsxWriter took 330 bytes a cell), or else keep
+its cells in a named temporary file, which a killed run leaves behind.
 
 Text is stored as text, so none becomes a formula. So is any value that a spreadsheet's numbers would change.
 """
