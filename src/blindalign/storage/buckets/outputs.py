@@ -8,7 +8,6 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 from blindalign.activity import waiting_outside
@@ -34,10 +33,8 @@ class PendingObject(OutputFile):
             raise InputError(f"{location} exists and is not an ordinary file.", "Name a file to write.")
         self.check_target()
         request("write", location, self._try_writing)
-
-    @cached_property
-    def _uploader(self) -> "_Uploader":
-        return _Uploader("file", self._location)
+        # Now, so that it has started by the time that there are rows.
+        self._uploader = _Uploader("file", location)
 
     def check_target(self) -> None:
         if not self._force and find_file(self._location, "write"):
@@ -58,8 +55,7 @@ class PendingObject(OutputFile):
             request("delete", self._location, lambda client: client.delete(self._location.key))
 
     def discard(self) -> None:
-        if "_uploader" in vars(self):
-            self._uploader.close()
+        self._uploader.close(idle=not self._size and not self._synced)
 
     def _write(self, data: Any) -> None:
         assert not self._synced
@@ -197,7 +193,10 @@ class _Uploader:
         self.send(order)
         self._await_answer()
 
-    def close(self) -> None:
+    def close(self, idle: bool = False) -> None:
+        """One that is `idle` has nothing to clean up."""
+        if idle:
+            self._process.kill()
         # A bare end of the pipe, since an order may have been cut off midway, and the rest of it could block.
         with suppress(OSError):
             self._orders.raw.close()  # type: ignore[attr-defined]

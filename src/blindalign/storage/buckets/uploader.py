@@ -58,16 +58,16 @@ def _upload(location: Location, client: Any) -> None:
     client.put(location.key, feed, chunk_size=part, max_concurrency=1)
 
 
-def _batches() -> Iterator[bytes]:
-    held: list[bytes] = []
-    size = 0
+def _batches() -> Iterator[bytearray]:
+    """After the last batch, an empty one makes the library wait for all parts. The end completes the upload."""
+    held = bytearray()
     while (order := _order()) != SYNC:
-        held.append(order)
-        if (size := size + len(order)) >= _BATCH_BYTES:
-            yield b"".join(held)
-            held, size = [], 0
-    yield b"".join(held)
-    yield b""
+        held += order
+        if len(held) >= _BATCH_BYTES:
+            yield held
+            held = bytearray()
+    yield held
+    yield bytearray()
     _answer(None)
     _order()
 
