@@ -26,7 +26,7 @@ from blindalign.storage.buckets.client import explain
 TABLE = "id,note\n007,Zoë\nb,0.50\n"
 ROWS = [("007", "Zoë"), ("b", "0.50")]
 #: Several ranges to read, and several parts and a remainder to write.
-LARGE = random.Random(0).randbytes(1 << 20) * 25 + b"the end"
+LARGE = random.Random(0).randbytes(1 << 20) * 21 + b"the end"
 
 
 @pytest.fixture

@@ -90,9 +90,9 @@ def test_the_hash_is_the_file_s_in_whatever_order_it_is_read(tmp_path):
         file.start_hashing()
         for _ in range(chance.randrange(8)):
             start, size = chance.randrange(5100), chance.randrange(2000)
-            with file.open() as stream, file.excerpt([(start, size)]) as excerpt:
-                stream.seek(start), excerpt.seek(start)
-                assert file.read(start, size) == stream.read(size) == excerpt.read(size) == content[start:][:size]
+            with file.open() as stream:
+                stream.seek(start)
+                assert file.read(start, size) == stream.read(size) == content[start:][:size]
         assert file.record()["sha256"] == hashlib.sha256(content).hexdigest()
 
 
@@ -122,7 +122,9 @@ def test_an_archive_is_read_whole_or_refused(tmp_path, ending):
     for cut in range(12, len(packed)):
         assert "truncated" in refusal(saved(tmp_path, packed[:cut], f"t.csv.{ending}"))
     if ending != "zip":
-        assert len(frame_of(saved(tmp_path, packed + PACKERS[ending](b"c,3\n"), "twice"))) == 3
+        more = PACKERS[ending](b"c,3\n" * 400_000)
+        assert len(frame_of(saved(tmp_path, packed + more, "twice"))) == 400_002
+        assert "damaged" in refusal(saved(tmp_path, packed + b"?" + more[1:], "twice"))
 
 
 @pytest.mark.parametrize("ending", ["tsv", "jsonl", "parquet", "arrow", "xlsx"])

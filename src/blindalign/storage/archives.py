@@ -25,6 +25,7 @@ _SIGNATURES = {
     "lzma": rb"\xfd7zXZ\x00",
     "zip": rb"PK(\x03\x04|\x05\x06)",
 }
+_DECOMPRESSORS = {"bz2": "bz2:BZ2Decompressor", "lzma": "lzma:LZMADecompressor"}
 _UNSUPPORTED = {
     "7-Zip": rb"7z\xbc\xaf",
     "RAR": rb"Rar!\x1a",
@@ -85,6 +86,7 @@ def unpacked(file: InputFile, size: int) -> Generator[bytes, None, None]:
     if not compression:
         yield from file.chunks(size)
         return
+    import gzip
     import lzma
     import zipfile
 
@@ -94,8 +96,10 @@ def unpacked(file: InputFile, size: int) -> Generator[bytes, None, None]:
                 yield from iter(partial(member.read, size), b"")
         elif compression == "zstd":
             yield from _regrouped(_unzstd(file.open().read), size)
+        elif compression in _DECOMPRESSORS:
+            yield from _regrouped(_streams(file.open().read, resolve_name(_DECOMPRESSORS[compression])), size)
         else:
-            with resolve_name(f"{compression}:open")(file.open()) as stream:
+            with gzip.open(file.open()) as stream:
                 yield from iter(partial(stream.read, size), b"")
         return
     except NotImplementedError:
@@ -127,6 +131,21 @@ def _only_member(file: InputFile, archive: "zipfile.ZipFile") -> "zipfile.ZipInf
 
 def _damaged(file: InputFile) -> InputError:
     return InputError(f"The archive {file} is truncated or damaged.", "Copy or compress it again.")
+
+
+def _streams(read: Callable[[int], bytes], decompressor: Callable[[], Any]) -> Iterator[bytes]:
+    """Stream by stream, since `bz2.open` and `lzma.open` take a damaged later stream for the file's end."""
+    stream = decompressor()
+    while data := read(1 << 16):
+        # Zeros may stand between streams.
+        while data := data.lstrip(b"\0") if stream.eof else data:
+            stream = decompressor() if stream.eof else stream
+            yield stream.decompress(data, 1 << 20)
+            while not (stream.eof or stream.needs_input):
+                yield stream.decompress(b"", 1 << 20)
+            data = stream.unused_data if stream.eof else b""
+    if not stream.eof:
+        raise EOFError
 
 
 def _unzstd(read: Callable[[int], Any]) -> Iterator[bytes]:

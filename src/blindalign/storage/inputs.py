@@ -2,11 +2,10 @@
 
 import io
 import os
-import tempfile
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Generator
+from contextlib import closing
 from functools import cached_property
 from typing import Any, BinaryIO, NamedTuple, cast
 
@@ -61,21 +60,6 @@ class InputFile(ABC):
     def open(self) -> BinaryIO:
         """A seekable stream, for a library that wants a file object. It has no `fileno`."""
         return cast(BinaryIO, io.BufferedReader(_Stream(self), self._buffer_bytes))
-
-    @contextmanager
-    def excerpt(self, ranges: Iterable[tuple[int, int]]) -> Iterator[BinaryIO]:
-        """A real file of the same size that holds only these (start, size) ranges, and takes only their room.
-
-        For a library that maps its file into memory, as Polars does: truncating the original would kill the process.
-        """
-        in_memory = hasattr(os, "memfd_create")
-        with open(os.memfd_create("excerpt"), "w+b") if in_memory else tempfile.TemporaryFile() as copy:
-            copy.truncate(self.size)
-            for start, size in ranges:
-                copy.seek(start)
-                copy.write(self.read(start, size))
-            copy.seek(0)
-            yield copy
 
     def check_unchanged(self) -> None:  # noqa: B027
         """Call it after other processes have read the file, since they may not be able to tell."""

@@ -28,7 +28,7 @@ class SpooledFile(InputFile):
     def __init__(
         self, location: Location, chunks: Iterable[bytes], temp_dir: Path | None, archive: InputFile | None = None
     ) -> None:
-        self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES, dir=temp_dir and str(temp_dir))  # noqa: SIM115
+        self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES, dir=str(temp_dir) if temp_dir else None)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._lock, self._archive = threading.Lock(), archive
         try:

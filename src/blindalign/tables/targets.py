@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from blindalign.errors import InputError
-from blindalign.storage import Location, OutputFile, Place, Record, create_file, names_parts
-from blindalign.storage import overlap as overlap
+from blindalign.storage import Location, OutputFile, Place, create_file, names_parts
 from blindalign.storage.access import create_folder
 from blindalign.storage.outputs import OutputFolder, Parts
 from blindalign.storage.records import folder_record
@@ -79,6 +78,3 @@ class Target:
             self.pending.sync()
             if self.renderer.hashed:
                 self.pending.summary = folder_record(str(self.renderer.output), parts)
-
-    def record(self) -> Record | None:
-        return self.pending.record()

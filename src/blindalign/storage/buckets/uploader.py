@@ -21,7 +21,8 @@ OPEN = "_OPEN"
 #: By the convention of Hadoop and Spark, a folder in a bucket is whole once it holds this.
 SUCCESS = "_SUCCESS"
 
-_PART_BYTES = 8 << 20
+#: The least that S3 allows, which keeps the memory small.
+_PART_BYTES = 5 << 20
 _BATCH_BYTES = 3 * _PART_BYTES
 #: S3 takes 10,000 parts.
 MOST_BYTES = 10_000 * _PART_BYTES
