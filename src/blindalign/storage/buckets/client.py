@@ -100,7 +100,7 @@ def explain(verb: str, location: Location, error: BaseException) -> StoreError:
     has = partial(re.search, string=re.sub(r"Debug source:.*", "", str(error), flags=re.DOTALL))
     status = int(found[1]) if (found := has(r"status code: (\d{3})")) else 0
     settings = _CREDENTIALS[location.bucket[0]]
-    if has(r"/latest/api/token|/computeMetadata/|/metadata/identity|oauth2|token request"):
+    if has(r"/latest/api/token|/computeMetadata/|/metadata/identity|/oauth2/v2.0/token|oauth2.googleapis"):
         status, cause, cure = 0, "no credentials were found, or none was accepted", f"Set {settings}."
     elif has(r"NoSuchBucket|ContainerNotFound"):
         status, cause, cure = 0, "there is no such bucket", "Check its name, and the endpoint."

@@ -66,7 +66,7 @@ class DeltaSource(QuerySource):
             return self._unsupported("catalogManaged")
         if version := re.search(r"(?i)reader version:? (\d+)", reason):
             return self._unsupported(f"version {version[1]} of the reader's protocol")
-        if re.search(r"not found|No such file|404", reason):
+        if re.search(r"not found|No such file|status code: 404", reason):
             cause = f"The Delta table {self._location} lacks a file that its log names."
             return InputError(cause, "Run again if it was being vacuumed, or else copy the whole table again.")
         if self._location.bucket and re.search(r"HTTP error|status code|[cC]redential", reason):
