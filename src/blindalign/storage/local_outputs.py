@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from blindalign.activity import waiting_outside
 from blindalign.errors import InputError, spell
 from blindalign.storage.outputs import OutputFile, OutputFolder, already_exists, holds_other_files, writing
 
@@ -45,7 +46,7 @@ class PendingFile(OutputFile):
                 os.posix_fadvise(self.file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
     def sync(self) -> None:
-        with writing(self.shown):
+        with writing(self.shown), waiting_outside():
             self.file.flush()
             os.fsync(self.file.fileno())
 
