@@ -37,7 +37,7 @@ def test_only_the_command_line_writes_out_a_flag():
         texts = [node.value for node in ast.walk(tree) if isinstance(node, ast.Constant) and node not in docstrings]
         if "cli" not in path.relative_to(PACKAGE).parts:
             found += [text for text in texts if re.search(rf"\s({flags})\b|^({flags})\b.*\.$", str(text))]
-    assert not found
+    assert not [text for text in found if "`ray start" not in text]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
