@@ -27,7 +27,7 @@ class Job:
     options: str = ""  # For every party with a table.
     protocol: str = "vole"
     reveal: str = "common"
-    api: Literal["path", "pandas"] | None = None
+    api: Literal["path", "pandas", "hidden"] | None = None
     link: tuple[float, float] | None = None  # Bits a second each way, and the round trip in seconds.
     environment: dict[str, str] = field(default_factory=dict)
     peer: Peer | None = None
@@ -59,12 +59,17 @@ _LARGE = {"rows": (10 * M,) * 2, "beside": "standard-10m"}
 _THREE = {"rows": (M,) * 3, "beside": "three-parties"}
 _LOOKUP = {"rows": (10 * M, K), "beside": "large-host", "protocol": "ecdh"}
 _NOT_FAST = {"BLINDALIGN_FAST": "0"}
+#: OpenSSL is told that the processor lacks AVX-512 IFMA.
+_ORDINARY = {"rows": (50 * K,) * 2, "beside": None, "environment": _NOT_FAST | {"OPENSSL_ia32cap": ":~0x200000"}}
 
 JOBS = [
     Job("standard-1k", "standard", "Standard", (K, K), peer="RR22"),
     Job("standard-100k", "standard", "Standard", (100 * K,) * 2, peer="RR22"),
     Job("standard-1m", "standard", "Standard", peer="RR22", extra="floor"),
     Job("standard-10m", "standard", "Standard", (10 * M,) * 2, peer="RR22", extra="floor"),
+    _variant("base-1m", "base", "Without `fast`", environment=_NOT_FAST, peer="RR22"),
+    _variant("base-10m", "base", "Without `fast`", environment=_NOT_FAST, peer="RR22", **_LARGE),
+    _variant("hidden-openssl", "base", "OpenSSL's symbols hidden, without `fast`", api="hidden", environment=_NOT_FAST),
     _variant("memory-10m", "memory", "`--memory 1GB`", options="--memory 1GB", **_LARGE),
     Job("memory-100m", "memory", "`--memory 4GB`", (100 * M,) * 2, options="--memory 4GB", beside="standard-10m"),
     _variant("email", "keys", "E-mail keys", keys="email", peer="RR22"),
@@ -91,9 +96,7 @@ JOBS = [
     _variant("ecdh", "protocols", "`ecdh`", protocol="ecdh", peer="CURVE_25519", **_SMALL),
     _variant("count", "protocols", "`--reveal count`", protocol="ecdh", reveal="count", **_SMALL | {"beside": "ecdh"}),
     _variant("rsa-1m", "slow", "`rsa`", protocol="rsa"),
-    _variant(
-        "rsa-gmpy2", "slow", "`rsa` without `fast`", protocol="rsa", extra="signatures", environment=_NOT_FAST, **_SMALL
-    ),
+    _variant("rsa-plain", "slow", "`rsa` without `fast` or IFMA", protocol="rsa", extra="signatures", **_ORDINARY),
     _variant("ecdh-1m", "slow", "`ecdh`", protocol="ecdh", peer="CURVE_25519"),
     _variant("ecdh-elligator", "slow", "`ecdh`", protocol="ecdh", peer="CURVE_25519_ELLIGATOR2", **_SMALL),
     _variant("prepared", "lookups", "`ecdh`, prepared and cached", extra="prepared", **_LOOKUP),

@@ -1,4 +1,7 @@
-"""One party through the Python API: ROLE KIND TABLE OUT REPORT INVITE_FILE. KIND is `path` or `pandas`."""
+"""One party through the Python API: ROLE KIND TABLE OUT REPORT INVITE_FILE.
+
+KIND is `path`, `pandas`, or `hidden` for a path in a Python that hides OpenSSL's symbols.
+"""
 
 import sys
 from functools import partial
@@ -11,6 +14,11 @@ import blindalign
 def take_part(align: Any, kind: str, table: str, out: str, report: str) -> None:
     if kind == "path":
         align(table, key="id", report=report).table.write_csv(out)
+    elif kind == "hidden":
+        from blindalign.crypto.native import openssl
+
+        openssl.functions = openssl.callbacks()
+        align(table, key="id", report=report, out=out, keep=False)
     else:
         import pandas as pd
 

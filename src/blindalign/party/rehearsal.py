@@ -57,12 +57,6 @@ def require_tables(tables: Any) -> None:
         raise InputError("Only one of a rehearsal's tables can be -, the standard input.", "Name the others.")
 
 
-def path_of(table: Any) -> Path | None:
-    """The path of a table that is a file, a folder or a pattern on this machine."""
-    place = location_of(table)
-    return Path(place) if place and not place.bucket else None
-
-
 def play(
     stage: Worker, roles: Sequence[Role[T]], coordinator: Role[Any] | None = None, *, followed: int = 0
 ) -> list[T]:
