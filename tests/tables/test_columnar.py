@@ -22,6 +22,7 @@ from blindalign.errors import InputError
 from blindalign.options import ReadOptions
 from blindalign.storage import InputFile
 from blindalign.tables.opening import open_source
+from blindalign.tables.rows.frames import FrameRows
 
 FRAME = pl.DataFrame({"id": [f"{CANARY}{n}" for n in range(500)], "n": range(500)})
 WRITERS = {
@@ -239,3 +240,9 @@ def test_damage_anywhere_gives_rows_or_a_refusal(tmp_path, name):
         except InputError:
             refused += 1
     assert refused > 10
+
+
+def test_threads_never_share_one_frame_object():
+    """Polars deadlocks if one thread looks at a frame while another writes it."""
+    rows = FrameRows(FRAME)
+    assert rows.frame().equals(FRAME) and len({id(frame) for frame in (FRAME, rows.frame(), rows.frame())}) == 3

@@ -34,7 +34,10 @@ class FrameRows(Rows):
     def __init__(
         self, content: pl.DataFrame | np.ndarray, shape: tuple[int, int] | None = None, bundling: Bundling | None = None
     ) -> None:
-        self._content, self._bundling = content, bundling
+        # Polars locks a frame while it writes it, and then waits for the GIL. A thread that touches the same frame
+        # meanwhile waits for that lock with the GIL held, for ever. So this object is never shared, only its columns.
+        self._content = content if isinstance(content, np.ndarray) else content.clone()
+        self._bundling = bundling
         self._shape = shape or content.shape
 
     def __len__(self) -> int:
@@ -76,7 +79,7 @@ class FrameRows(Rows):
 
     def _held(self) -> pl.DataFrame:
         content = self._content
-        return pl.read_ipc_stream(content.tobytes()) if isinstance(content, np.ndarray) else content
+        return pl.read_ipc_stream(content.tobytes()) if isinstance(content, np.ndarray) else content.clone()
 
     def _movable(self) -> tuple[pl.DataFrame, Bundling | None]:
         return (self._held(), self._bundling) if self._bundling or self.width < WIDE else _bundled(self._held())
