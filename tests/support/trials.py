@@ -45,10 +45,6 @@ class Trial:
         """How soon the others must stop."""
         return (self.wait if self.fault == "stall" else self.timeout) + SLACK_SECONDS
 
-    @property
-    def may_precede_the_run(self) -> bool:
-        return self.phase in ("lobby", "anywhere")
-
 
 class Bench:
     """A mode's tables and one run without a fault, against which its trials are judged."""
@@ -102,7 +98,9 @@ class Bench:
 
     def _comes_back(self, stage: Stage, trial: Trial) -> bool:
         """Mend the network, start a dead guest again, and see the run to its end."""
-        assert trial.may_precede_the_run, "a party waits for another that was lost after the run began"
+        # The centre's roster may be lost on its way, and for its guests the run has then not begun.
+        early = ["lobby", "anywhere"] + ["roster"] * (trial.victim == self.mode.centre)
+        assert trial.phase in early, "a party waits for another that was lost after the run began"
         if trial.victim in self.mode.guests:
             # What is held up in the relay could otherwise make the centre begin with a connection that is given up.
             centre = stage.parties[self.mode.centre]
