@@ -1,5 +1,3 @@
-from fractions import Fraction
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,7 +5,7 @@ from hypothesis import strategies as st
 from support.training import looks_uniform
 
 from blindalign.crypto import masks
-from blindalign.crypto.masks import CHUNK, NARROW_STEP, WIDE_STEP, Masks
+from blindalign.crypto.masks import CHUNK, NARROW_STEP, Masks
 
 
 def guests(count=3, run=b"run", secret=b""):
@@ -49,11 +47,10 @@ def test_masked_words_add_up_exactly():
 
 
 @settings(derandomize=True, deadline=None, max_examples=50)
-@given(st.lists(st.lists(st.fractions(-(10**37), 10**37), min_size=3, max_size=3), min_size=2, max_size=5))
-def test_wide_sums_equal_the_plain_ones_to_their_step(rows):
-    summed = masks.wide_sum(guest.wide(row) for guest, row in zip(guests(len(rows)), rows, strict=True))
-    for got, column in zip(summed, zip(*rows, strict=True), strict=True):
-        assert abs(got - sum(column)) <= len(rows) * WIDE_STEP / 2
+@given(st.lists(st.lists(st.integers(-(10**75), 10**75), min_size=3, max_size=3), min_size=2, max_size=5))
+def test_wide_sums_equal_the_plain_ones(rows):
+    summed = masks.wide_sum(guest.integers(row) for guest, row in zip(guests(len(rows)), rows, strict=True))
+    assert summed == [sum(column) for column in zip(*rows, strict=True)]
 
 
 @pytest.mark.parametrize("count", [2, 3, 7])
@@ -62,7 +59,7 @@ def test_the_largest_values_allowed_do_not_overflow(count):
     assert masks.fits_narrow(edge, count)
     assert total([upload(guest, edge) for guest in guests(count)]) == pytest.approx(count * edge)
     wide = [masks.wide_limit(count), -masks.wide_limit(count)]
-    assert masks.wide_sum(guest.wide(wide) for guest in guests(count)) == [count * value for value in wide]
+    assert masks.wide_sum(guest.integers(wide) for guest in guests(count)) == [count * value for value in wide]
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf, 2**23 / 3, -(2**23) / 3])
@@ -75,7 +72,7 @@ def test_an_upload_looks_uniform_and_so_does_any_sum_short_of_all():
     first, second, third = (upload(guest, values) for guest in guests())
     assert all(map(looks_uniform, (first, second, third, first + second, first + third, second + third)))
     assert not looks_uniform(first + second + third)
-    assert all(looks_uniform(guest.wide([Fraction(7)] * 2000)) for guest in guests())
+    assert all(looks_uniform(guest.integers([7] * 2000)) for guest in guests())
 
 
 def test_no_mask_is_used_twice_across_chunks_sums_runs_or_keys():
@@ -85,7 +82,7 @@ def test_no_mask_is_used_twice_across_chunks_sums_runs_or_keys():
         for _ in range(2):
             words.append(upload(guest, np.zeros(CHUNK + 40_000)))
             words.append(guest.words(np.zeros(100, int)))
-            words.append(np.frombuffer(guest.wide([Fraction(0)] * 100), np.uint64))
+            words.append(np.frombuffer(guest.integers([0] * 100), np.uint64))
     assert np.diff(np.sort(np.concatenate(words))).min() > 20
 
 

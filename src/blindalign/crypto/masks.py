@@ -4,14 +4,13 @@ For each pair of guests, the earlier adds a mask and the later subtracts it. A m
 the pair's key, the run, the number of the sum and the hash of all that the coordinator has announced. A coordinator
 that shows two guests different models therefore gets masks that do not cancel.
 
-Words, for counts, and narrow numbers, for parameters, are modulo 2^64. Wide ones, for statistics and losses, are modulo
-2^256.
+Words, for counts, and narrow numbers, for parameters, are modulo 2^64. Wide ones, for statistics and losses, are whole
+numbers modulo 2^256.
 """
 
 import hashlib
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from fractions import Fraction
 from functools import cache
 from statistics import NormalDist
 
@@ -21,7 +20,6 @@ from blindalign.crypto import aes
 from blindalign.crypto.derive import derive
 
 NARROW_STEP = 2.0**-40
-WIDE_STEP = Fraction(1, 2**128)
 WIDE_BYTES = 32
 #: Words in one upload message.
 CHUNK = 1 << 18
@@ -35,9 +33,9 @@ def narrow_limit(parties: int) -> float:
     return (2.0**63 - 2.0**32) * NARROW_STEP / parties
 
 
-def wide_limit(parties: int) -> Fraction:
+def wide_limit(parties: int) -> int:
     """The same for wide numbers."""
-    return (WIDE_MODULUS // 2 // parties - 1) * WIDE_STEP
+    return WIDE_MODULUS // 2 // parties - 1
 
 
 def fits_narrow(values: np.ndarray, parties: int) -> bool:
@@ -95,10 +93,6 @@ class Masks:
                     (np.add if adds else np.subtract)(tile, aes.stream(key, len(tile), first // _TILE), out=tile)
             yield chunk
 
-    def wide(self, values: Sequence[Fraction]) -> bytes:
-        """The values, masked, in WIDE_BYTES each. Their sizes must be below `wide_limit`."""
-        return self.integers([round(value / WIDE_STEP) for value in values])
-
     def integers(self, numbers: Sequence[int]) -> bytes:
         """Whole numbers modulo 2^256, masked, in WIDE_BYTES each."""
         for key, adds in self._next_keys():
@@ -120,10 +114,10 @@ def narrow_sum(uploads: Iterable[np.ndarray], out: np.ndarray) -> None:
     np.multiply(total.view(np.int64), NARROW_STEP, out=out)
 
 
-def wide_sum(uploads: Iterable[bytes]) -> list[Fraction]:
-    """The sums that every guest's `wide` hides."""
+def wide_sum(uploads: Iterable[bytes]) -> list[int]:
+    """The sums that every guest's `integers` hides, with signs. Each share's size must be below `wide_limit`."""
     half = WIDE_MODULUS // 2
-    return [((total + half) % WIDE_MODULUS - half) * WIDE_STEP for total in integer_sum(uploads)]
+    return [(total + half) % WIDE_MODULUS - half for total in integer_sum(uploads)]
 
 
 def integer_sum(uploads: Iterable[bytes]) -> list[int]:

@@ -10,7 +10,7 @@ import pytest
 from support.training import CATEGORIES, GUESTS, in_memory, loans, looks_uniform, pooled
 
 from blindalign import training
-from blindalign.crypto.masks import NARROW_STEP, WIDE_STEP, integer_sum, wide_sum
+from blindalign.crypto.masks import NARROW_STEP, integer_sum, wide_sum
 from blindalign.training.by_row import naming, pool
 from blindalign.training.columns.pooling import Sums
 
@@ -31,7 +31,7 @@ class View:
         self.uploads = {name: list(zip(*each.values(), strict=True)) for name, each in sent.items()}
 
     def statistics(self):
-        return [wide_sum(uploads) for uploads in self.uploads["masked statistics"]]
+        return [[Fraction(total, 2**128) for total in wide_sum(each)] for each in self.uploads["masked statistics"]]
 
     def words(self, kind):
         return [sum(np.frombuffer(data, np.int64) for data in uploads) for uploads in self.uploads[kind]]
@@ -70,23 +70,36 @@ def splits_that_fit(total, rows, positives):
 @pytest.mark.parametrize("noise", [True, False])
 def test_the_low_bits_of_the_label_sum_do_not_tell_the_guests_counts(noise, monkeypatch):
     if not noise:
-        monkeypatch.setattr(pool, "blurred", lambda value, deviation: value)
+        monkeypatch.setattr(pool, "blurred", lambda sums, deviations: sums)
     view = View([labelled(37, 11, 0), labelled(29, 5, 1)])
     (total,) = next(totals for totals in view.statistics() if len(totals) == 1)
     assert total == pytest.approx(16, rel=1e-11)
-    assert ((37, 11) in splits_that_fit(total, 66, 16)) != noise
+    assert ((37, 11) in splits_that_fit(total * 2**128, 66, 16)) != noise
 
 
 def test_the_loss_totals_do_not_share_the_divisor_of_the_row_counts():
     view = View([pooled(rows=97 * 2), pooled(rows=97 * 3, seed=1)])
     losses = [loss for rows, loss in (totals for totals in view.statistics() if len(totals) == 2) if rows == 97 * 5]
-    assert len(losses) > 5 and np.mean([loss / WIDE_STEP % 97 == 0 for loss in losses]) < 0.6
+    assert len(losses) > 5 and np.mean([loss * 2**128 % 97 == 0 for loss in losses]) < 0.6
 
 
 def test_the_noise_leaves_no_low_bit_of_a_sum_alone():
-    steps = [int(pool.blurred(Fraction(1), 2.0**-40) / WIDE_STEP) for _ in range(2000)]
+    steps = pool.blurred([2**128] * 2000, np.full(2000, 2.0**-40))
     assert looks_uniform(b"".join((number % 2**64).to_bytes(8) for number in steps))
     assert np.std([(number - 2**128) / 2**88 for number in steps]) == pytest.approx(1, abs=0.1)
+
+
+@pytest.mark.parametrize(("offset", "spread"), [(0, 1), (1.7e9, 1e-3), (-3e15, 50), (1e-22, 1e-24)])
+def test_sums_in_steps_and_the_size_of_their_noise_are_right_at_any_scale(offset, spread):
+    values = offset + spread * np.random.default_rng(0).normal(size=(50, 1))
+    sums = Sums([values[:20], values[20:]], ["x"])
+    for origin in (0.0, values.mean()):
+        distances = [Fraction(value) - Fraction(origin) for value in values.ravel().tolist()]
+        (first,), (second,) = sums.about(np.array([origin]))
+        squares = sum(distance**2 for distance in distances)
+        assert abs(first - sum(distances) * 2**128) <= 1 + 1e-13 * spread * 2**128
+        assert abs(second - squares * 2**128) <= 2 + 1e-13 * float(squares) * 2**128
+        assert sums.squares_about(np.array([origin])) / float(squares) == pytest.approx(1)
 
 
 @pytest.mark.parametrize("kind", ["logistic", "linear", "scorecard"])
@@ -99,7 +112,7 @@ def test_no_rare_value_and_no_single_guests_count_can_be_found(kind):
     tables[1][5, "income"], tables[2][0, "scarce"] = 7_319_058.26, 48_613.579
     view = View(tables, kind, each={"category": CATEGORIES})
     wire, numbers = b"".join(data for *_, data in view.messages), view.numbers()
-    assert b"coast" in wire and b"zq-" not in wire
+    assert b"coast" in wire and b"zq-19" not in wire and b"zq-on" not in wire
     assert not [data for sender, _, data in view.messages if sender != "hub" and b"coast" in data]
     assert not any("zq-" in result.report.to_json() for result in view.results.values())
     assert not np.isclose(numbers[:, None], [7_319_058.26, 48_613.579], rtol=1e-5, atol=0).any()

@@ -9,7 +9,8 @@ import pytest
 from support.training import GUESTS, in_memory, looks_uniform, pooled, skewed
 
 from blindalign import PeerError, training
-from blindalign.crypto.masks import NARROW_STEP, WIDE_STEP
+from blindalign.crypto.masks import NARROW_STEP
+from blindalign.training.columns.pooling import in_steps
 
 TABLES = skewed(pooled(rows=200))
 UP = ["Declaration", "masked statistics", "masked parameters", "masked counts", "vouchers"]
@@ -74,7 +75,7 @@ def test_no_message_holds_a_planted_cell_or_a_guests_own_statistics():
     wire = b"".join(data for *_, data in record([north, south, west]))
     assert b"x3" in wire
     for value in (*marks, south["x3"].sum(), north["x2"].sum(), float(len(north)), float(len(south))):
-        fixed = [round(value / NARROW_STEP) % 2**64, round(value / WIDE_STEP) >> 96 & 2**64 - 1]
+        fixed = [round(value / NARROW_STEP) % 2**64, in_steps(value) >> 96 & 2**64 - 1]
         forms = [struct.pack("<d", value), struct.pack(">d", value), *(n.to_bytes(8, "little") for n in fixed)]
         assert not any(form in wire for form in forms)
     assert not any(str(mark)[:8].encode() in wire for mark in marks)

@@ -4,35 +4,37 @@ The coordinator takes the same steps as a guest, as a party without rows. A gues
 share, or a coordinator could find that share by seeing which totals make it stop.
 """
 
-import math
 import os
-import secrets
-from collections.abc import Callable
-from fractions import Fraction
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from blindalign.crypto.masks import WIDE_STEP, fits_narrow, wide_limit
+from blindalign.crypto.masks import WIDE_BYTES, fits_narrow, wide_limit
 from blindalign.errors import PeerError
 from blindalign.training.by_row import naming
 from blindalign.training.by_row.sums import MOST_ROWS, Adder, Uploader, uncancelled
-from blindalign.training.columns.pooling import LEAST_SPREAD, Pool, Scaling, Sums, scaling_of
+from blindalign.training.columns.pooling import LEAST_SPREAD, STEP_BITS, Pool, Scaling, Sums, scaling_of
 
 #: The noise in a sum of values, and in a sum of squares or of losses, relative to its size.
 FIRST_NOISE, SECOND_NOISE = 2.0**-44, 2.0**-40
 #: Shares of `derive` travel in steps of 2^-46: fine enough for whitening, and still above a float's last bits.
 _MAGNIFIED = 2.0**6
 
-_random = secrets.SystemRandom()
 
-
-def blurred(value: Fraction, deviation: float) -> Fraction:
-    """`value` plus secret normal noise that fills every lower bit.
+def blurred(sums: Sequence[int], deviations: np.ndarray) -> list[int]:
+    """Sums in steps, each plus secret normal noise that fills every lower bit. The deviations are not in steps.
 
     An exact sum of floats is a sum of multiples of each party's row count, and its low bits give those counts away.
     """
-    steps = deviation / float(WIDE_STEP)
-    return value + (round(_random.gauss(0, steps)) + secrets.randbelow(1 + int(steps * 2.0**-30))) * WIDE_STEP
+    radii, turns = (np.frombuffer(os.urandom(16 * len(sums)), np.uint64).reshape(2, -1) >> 11) * 2.0**-53
+    steps, low_bits = np.ldexp(deviations, STEP_BITS), os.urandom(WIDE_BYTES * len(sums))
+    # The Box-Muller transform, so that the system's secret bytes are the only source.
+    noises = steps * np.sqrt(-2 * np.log1p(-radii)) * np.cos(2 * np.pi * turns)
+    fills = (int.from_bytes(low_bits[start : start + WIDE_BYTES]) for start in range(0, len(low_bits), WIDE_BYTES))
+    return [
+        total + round(noise) + fill % (1 + int(span))
+        for total, noise, fill, span in zip(sums, noises.tolist(), fills, (steps * 2.0**-30).tolist(), strict=True)
+    ]
 
 
 class MaskedPool(Pool):
@@ -63,12 +65,14 @@ class MaskedPool(Pool):
         totals = self.count(np.append(sums.rows, sums.counts))
         rows, counts, size = int(totals[0]), totals[1:], len(sums.names)
         self._require(rows > 0 and (counts <= rows).all())
-        rough = self._sums.wide(self._shares(sums, np.zeros(size), counts)[:size])
-        means = None if rough is None else np.array(rough, float) / np.maximum(counts, 1)
+        if (large := sums.squares_about(np.zeros(size)) >= wide_limit(self._parties) / 2 ** (STEP_BITS + 1)).any():
+            raise sums.too_large(int(large.argmax()))
+        rough = self._sums.wide(_shares(sums, np.zeros(size), counts)[:size])
+        means = None if rough is None else np.ldexp(np.array(rough, float), -STEP_BITS) / np.maximum(counts, 1)
         origins = self._sums.announce("means", means, size)
         self._require((np.abs(origins) < 2.0**64).all())
         found = None
-        if (close := self._sums.wide(self._shares(sums, origins, counts, checked=False))) is not None:
+        if (close := self._sums.wide(_shares(sums, origins, counts))) is not None:
             scaling = scaling_of(rows, counts, origins, close[:size], close[size:])
             found = np.concatenate([scaling.means, scaling.spreads])
         means, spreads = np.split(self._sums.announce("scaling", found, 2 * size), 2)
@@ -82,22 +86,6 @@ class MaskedPool(Pool):
         total = self._sums.narrow(share if fits_narrow(share, self._parties) else np.zeros_like(share), 1)
         return self._sums.announce("axes", None if total is None else compute(total / _MAGNIFIED), size)
 
-    def _shares(self, sums: Sums, origins: np.ndarray, counts: np.ndarray, checked: bool = True) -> list[Fraction]:
-        """This party's sums of distances, then of their squares.
-
-        Each party's noise has a variance in proportion to its rows, so that of the total does not tell their split.
-        """
-        firsts, seconds = sums.about(origins)
-        for place, (own, total) in enumerate(zip(sums.counts.tolist(), counts.tolist(), strict=True)):
-            if checked and seconds[place] >= wide_limit(self._parties) / 2:
-                raise sums.too_large(place)
-            if own:
-                # A false total must not turn the noise down.
-                squares, rows = max(float(seconds[place]), 0), max(total, own)
-                firsts[place] = blurred(firsts[place], FIRST_NOISE * math.sqrt(squares * rows))
-                seconds[place] = blurred(seconds[place], SECOND_NOISE * squares * math.sqrt(rows / own))
-        return firsts + seconds
-
     def _require(self, plausible: object) -> None:
         if plausible:
             return
@@ -105,3 +93,17 @@ class MaskedPool(Pool):
             raise uncancelled()
         centre = self._session.centre
         raise PeerError(f"{centre} sent pooled statistics that cannot be true.", party=centre)
+
+
+def _shares(sums: Sums, origins: np.ndarray, counts: np.ndarray) -> list[int]:
+    """This party's sums of distances, then of their squares.
+
+    Each party's noise has a variance in proportion to its rows, so that of the total does not tell their split.
+    """
+    if not sums.rows:
+        return [0] * 2 * len(origins)
+    (firsts, seconds), squares = sums.about(origins), sums.squares_about(origins)
+    # A false total must not turn the noise down.
+    rows = np.maximum(counts, sums.counts)
+    deviations = FIRST_NOISE * np.sqrt(squares * rows), SECOND_NOISE * squares * np.sqrt(rows / sums.counts.clip(1))
+    return blurred(firsts + seconds, np.concatenate(deviations))

@@ -14,7 +14,6 @@ guest       vouchers that it heard all that the other guests did
 import math
 import warnings
 from collections.abc import Callable, Sequence
-from fractions import Fraction
 
 import numpy as np
 from msgspec import Struct, msgpack
@@ -33,6 +32,7 @@ from blindalign.training.by_row.plan import CUSTOM, LONGEST_DECLARATION, Declara
 from blindalign.training.by_row.pool import SECOND_NOISE, MaskedPool, blurred
 from blindalign.training.by_row.strategies import Strategy
 from blindalign.training.by_row.sums import Adder, Uploader, receive_floats, send_floats, uncancelled
+from blindalign.training.columns.pooling import STEP_BITS, in_steps
 from blindalign.training.models import KINDS
 
 #: With fewer rows, the pooled means and counts would come too close to a guest's single rows.
@@ -133,10 +133,10 @@ class Leader(End):
         self.begin("training", unit="rounds")
         while True:
             self._sums.announce("model", strategy.proposal, len(strategy.proposal))
-            counted_rows, loss = self._sums.wide([Fraction()] * 2)
-            if counted_rows != rows:
+            counted_rows, loss = self._sums.wide([0, 0])
+            if counted_rows != rows << STEP_BITS:
                 raise uncancelled()
-            converged = strategy.update(self._sums.narrow(strategy.proposal), float(loss / rows))
+            converged = strategy.update(self._sums.narrow(strategy.proposal), loss / counted_rows)
             verdict = Verdict(strategy.loss * loss_unit, converged)
             for channel in self._sums.channels:
                 channel.send_message(verdict)
@@ -199,7 +199,7 @@ class Follower(End):
             raise InputError(f"The learner's parameters changed their shapes in round {now}.")
         if not isinstance(loss, float | int | np.floating | np.integer):
             raise InputError("The learner's train() must return its mean loss, as a number.")
-        if not (math.isfinite(loss) and abs(Fraction(float(loss))) * rows < wide_limit(parties) / 2):
+        if not (math.isfinite(loss) and abs(in_steps(float(loss))) * rows < wide_limit(parties) // 2):
             raise InputError(f"The loss of round {now} is not finite or could overflow the masked sum.", _DIVERGED)
         if not fits_narrow(vector, parties):
             place = next(i for i, part in enumerate(unflatten(vector, shapes)) if not fits_narrow(part, parties))
@@ -209,5 +209,5 @@ class Follower(End):
                 _DIVERGED,
             )
         noise = SECOND_NOISE * abs(float(loss)) * math.sqrt(own_rows * max(rows, own_rows))
-        self._sums.wide([Fraction(own_rows), blurred(Fraction(float(loss)) * own_rows, noise)])
+        self._sums.wide([int(own_rows) << STEP_BITS, *blurred([in_steps(float(loss) * own_rows)], np.array([noise]))])
         self._sums.narrow(vector, min(1, own_rows / rows))

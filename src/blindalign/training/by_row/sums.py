@@ -5,7 +5,6 @@ coordinator and None at a guest. `announce` then tells the guests whatever the c
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from fractions import Fraction
 
 import numpy as np
 
@@ -35,8 +34,8 @@ class Uploader:
     def integers(self, values: Sequence[int]) -> None:
         self.channel.send("masked names", self.masks.integers(values))
 
-    def wide(self, values: Sequence[Fraction]) -> None:
-        self.channel.send("masked statistics", self.masks.wide(values))
+    def wide(self, values: Sequence[int]) -> None:
+        self.channel.send("masked statistics", self.masks.integers(values))
 
     def narrow(self, values: np.ndarray, weight: float) -> None:
         for chunk in self.masks.narrow(values, weight):
@@ -64,7 +63,7 @@ class Adder:
     def integers(self, values: Sequence[int]) -> list[int]:
         return integer_sum(self._wide_uploads("masked names", len(values)))
 
-    def wide(self, values: Sequence[Fraction]) -> list[Fraction]:
+    def wide(self, values: Sequence[int]) -> list[int]:
         return wide_sum(self._wide_uploads("masked statistics", len(values)))
 
     def narrow(self, values: np.ndarray, weight: float = 0) -> np.ndarray:

@@ -6,7 +6,6 @@ Training by row passes one whose totals are masked sums, and every party then ru
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from fractions import Fraction
 
 import numpy as np
 
@@ -14,6 +13,14 @@ from blindalign.errors import InputError, spell
 
 #: A smaller spread is the rounding of fixed-point sums.
 LEAST_SPREAD = 2.0**-60
+#: Sums are whole numbers of steps of 2^-128, so that adding them up rounds nothing.
+STEP_BITS = 128
+
+
+def in_steps(value: float, bits: int = STEP_BITS) -> int:
+    """A finite float as a whole number of steps of 2^-bits, rounded down."""
+    numerator, denominator = value.as_integer_ratio()
+    return (numerator << bits) // denominator
 
 
 @dataclass(frozen=True)
@@ -49,16 +56,23 @@ class Sums:
         if not (finite := np.isfinite(self._firsts) & np.isfinite(self._seconds)).all():
             raise self.too_large(int(finite.argmin()))
 
-    def about(self, origins: np.ndarray) -> tuple[list[Fraction], list[Fraction]]:
-        """Each column's sum of distances from its origin, and of their squares."""
-        firsts, seconds = [], []
-        arrays = (origins, self._centres, self._firsts, self._seconds)
-        for count, *numbers in zip(self.counts.tolist(), *(array.tolist() for array in arrays), strict=True):
-            origin, centre, first, second = map(Fraction, numbers)
-            shift = centre - origin
-            firsts.append(count * shift + first)
-            seconds.append(count * shift**2 + 2 * shift * first + second)
+    def about(self, origins: np.ndarray) -> tuple[list[int], list[int]]:
+        """Each column's sum of distances from its origin, and of their squares, in steps."""
+        # Finer steps until the end, or the sum of a column of tiny values would be a multiple of its count.
+        fine, firsts, seconds = 2 * STEP_BITS, [], []
+        arrays = (self.counts, origins, self._centres, self._firsts, self._seconds)
+        for count, origin, centre, first, second in zip(*(array.tolist() for array in arrays), strict=True):
+            shift, near = in_steps(centre, fine) - in_steps(origin, fine), in_steps(first, fine)
+            far = near + count * shift
+            firsts.append(far >> STEP_BITS)
+            seconds.append(in_steps(second) + (shift * (near + far) >> fine + STEP_BITS))
         return firsts, seconds
+
+    def squares_about(self, origins: np.ndarray) -> np.ndarray:
+        """The second of those sums as floats, which show its size even where that is less than a step."""
+        with np.errstate(over="ignore"):
+            shifts = self._centres - origins
+            return np.maximum(self._seconds + shifts * (2 * self._firsts + self.counts * shifts), 0)
 
     def too_large(self, place: int) -> InputError:
         return InputError(
@@ -116,15 +130,15 @@ class Pool:
 
 
 def scaling_of(
-    rows: int, counts: np.ndarray, origins: np.ndarray, firsts: Sequence[Fraction], seconds: Sequence[Fraction]
+    rows: int, counts: np.ndarray, origins: np.ndarray, firsts: Sequence[int], seconds: Sequence[int]
 ) -> Scaling:
     """The means and spreads that go with the totals of `Sums.about(origins)`."""
     means, spreads = np.zeros((2, len(counts)))
     for place in np.flatnonzero(counts).tolist():
-        count = int(counts[place])
-        shift = firsts[place] / count
-        means[place] = Fraction(origins[place]) + shift
-        spreads[place] = max(float(seconds[place] / count - shift**2), 0) ** 0.5
+        count, first = int(counts[place]), firsts[place]
+        unit = count << STEP_BITS
+        means[place] = (in_steps(origins[place]) * count + first) / unit
+        spreads[place] = (max(seconds[place] * unit - first * first, 0) / (unit * unit)) ** 0.5
     # A column that varies only in its floats' last bits is constant too.
     spreads[spreads <= np.maximum(LEAST_SPREAD, 2.0**-50 * np.abs(means))] = 0
     return Scaling(rows, means, spreads)
