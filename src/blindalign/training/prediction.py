@@ -5,19 +5,20 @@
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import polars as pl
 
-from blindalign.errors import InputError
+from blindalign.errors import InputError, spell
 from blindalign.party.participant import Worker
 from blindalign.progress import Progress
 from blindalign.reports.amounts import counted
 from blindalign.storage import Location, Place
 from blindalign.tables.formats.spelling import delimited
-from blindalign.tables.headers import unique_names
+from blindalign.tables.headers import MissingColumnError, unique_names
 from blindalign.tables.rows import Rows
 from blindalign.tables.rows.frames import FrameRows
 from blindalign.tables.rows.lines import TextRows, gathered, padded
@@ -49,7 +50,8 @@ class Scored:
 def apply(worker: Worker, given: object, table: Any) -> np.ndarray:
     """Each row's predicted label or probability, also written to the option `out` if there is one."""
     model, options = Model.given(given, worker), worker.options
-    source = worker.open_table(table, [column.name for column in model.encoder.columns])
+    with needing_columns([model]) as wanted:
+        source = worker.open_table(table, wanted)
     blocks = read_scores(source, [model], CellOptions.of(options), worker.progress)
     scores, unseen = [], 0
 
@@ -73,6 +75,21 @@ def apply(worker: Worker, given: object, table: Any) -> np.ndarray:
         worker.report.notes.append(unseen_note(unseen))
         worker.progress.note(unseen_note(unseen))
     return model.kind.rules.predict(np.concatenate(scores))
+
+
+@contextmanager
+def needing_columns(models: Sequence[Model]) -> Iterator[list[str]]:
+    """The columns that the models read. Open the table inside, so that the error for a missing one has its cure."""
+    wanted = list(dict.fromkeys(column.name for model in models for column in model.encoder.columns))
+    try:
+        yield wanted
+    except MissingColumnError as error:
+        if error.column in wanted and not error.cure:
+            error.cure = (
+                "The model was trained with that column. Give it that name in this table, or train again with "
+                f"{spell('ignore', error.column)}."
+            )
+        raise
 
 
 def unseen_note(rows: int) -> str:

@@ -20,6 +20,7 @@ from blindalign.storage import Location
 from blindalign.training.api import TrainKeywords, refuse_by_column, refuse_by_row
 from blindalign.training.by_column import rehearsal as by_column
 from blindalign.training.by_column.results import Trained
+from blindalign.training.dealing import deal_columns, open_one
 from blindalign.training.options import ColumnKeywords, Label, ModelKind
 
 if TYPE_CHECKING:
@@ -104,12 +105,17 @@ def _by_row(stage: Worker, tables: Sequence[Any], outs: Sequence[Location | None
     from blindalign.training.by_row import parties
 
     checked = stage.options
-    own = {name: value for name, value in checked.items() if name not in ("init", "out")}
     if "out" in checked and "out_dir" in checked:
         raise InputError(f"Give {spell('out')} or {spell('out_dir')}, not both.")
+    options = [{name: value for name, value in checked.items() if name not in ("init", "out")} for _ in tables]
+    wanted = [checked["label"]] if "label" in checked else []
+    sources = [open_one(tables, index, checked, wanted) for index in range(len(tables))]
+    deal_columns(sources, options, "ignore")
     roles = [
-        Role(partial(parties.follow, table=table), own | ({"out": out} if out else {}), table)
-        for table, out in zip(tables, [checked.get("out", outs[0]), *outs[1:]], strict=True)
+        Role(partial(parties.follow, table=source), own | ({"out": out} if out else {}), table)
+        for table, source, own, out in zip(
+            tables, sources, options, [checked.get("out", outs[0]), *outs[1:]], strict=True
+        )
     ]
     leading = {name: checked[name] for name in ("model", "init", "rounds", "holdout") if name in checked}
     return play(stage, roles, Role(parties.lead, {"model": _DEFAULT_MODEL} | leading))

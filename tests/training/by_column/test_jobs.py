@@ -89,6 +89,8 @@ def test_the_label_holder_may_score_several_rows_of_one_person_and_nobody_in_com
     )
     assert theirs.values is None and ours.values == pytest.approx(once[rows])
     assert pl.read_parquet(tmp_path / "s.parquet")["scored_with"].to_list() == ["both", "alone", "both"] * 2
+    rehearsed = training.rehearse_scoring(halves, [BANK[rows], TELCO], "id", duplicates="keep")
+    assert rehearsed.values == pytest.approx(once[rows])
     strangers = training.rehearse_scoring(halves, [BANK[:50].with_columns(pl.col("id") + ROWS), TELCO], "id")
     assert strangers.values == pytest.approx(once[:50]) and not strangers.both.any()
 
@@ -183,7 +185,7 @@ def test_mistakes_in_own_options_are_found_before_anyone_is_met(guests, table, o
 
 def test_too_many_columns_are_refused(monkeypatch):
     monkeypatch.setattr(joint, "MOST_COLUMNS", 3)
-    with pytest.raises(InputError, match="makes 4 encoded columns"):
+    with pytest.raises(InputError, match=r"(?s)makes 4 encoded columns.*'plan' makes one for each of its 3"):
         training.rehearse([BANK, TELCO], key="id", label="y")
 
 
@@ -204,7 +206,7 @@ def test_scoring_refuses_a_missing_column_an_output_at_the_partner_and_a_damaged
     (tmp_path / "damaged.json").write_text(json.dumps(damaged))
     (tmp_path / "whole.json").write_bytes(halves[0].alone.to_json())
     for half, table, options, cause in (
-        (halves[1], TELCO.drop("plan"), {}, "no column 'plan'"),
+        (halves[1], TELCO.drop("plan"), {}, "(?s)no column 'plan'.*trained with that column"),
         (halves[1], TELCO, {"out": tmp_path / "s.csv"}, "gets no scores"),
         (halves[1], TELCO, {"duplicates": "keep"}, "one row"),
         (tmp_path / "damaged.json", BANK, {}, "alone and partner_factor"),

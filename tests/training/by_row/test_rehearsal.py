@@ -1,5 +1,6 @@
 import json
 
+import polars as pl
 import pytest
 from support.training import CATEGORIES, fit, loans
 
@@ -24,12 +25,21 @@ def test_a_rehearsal_starts_from_a_base_model(tmp_path):
     assert first.model.model == "logistic" and json.loads((tmp_path / "next.json").read_text())["rounds"] == 1
 
 
+def test_each_table_ignores_the_named_columns_that_it_has():
+    tables = [TABLES[0].with_columns(loan_id=pl.lit("x")), TABLES[1].with_columns(ref=pl.lit("y"))]
+    first, _ = training.rehearse(tables, "y", category=CATEGORIES, ignore=["loan_id", "REF"])
+    assert first.model.features == training.rehearse(TABLES[:2], "y", category=CATEGORIES)[0].model.features
+    with pytest.raises(InputError, match=r'(?s)no column \'age\'.*trained with that column.*ignore="age"'):
+        training.predict(first.model, TABLES[0].drop("age"))
+
+
 @pytest.mark.parametrize(
     ("tables", "options", "cause"),
     [
         (TABLES[:1], {}, "two or more tables"),
         ([TABLES[0], TABLES[1][:19]], {}, "Table 2: This party has 19 rows"),
         (TABLES, {"category": "grade"}, "Column 'region' holds text"),
+        (TABLES, {"ignore": "loan_id"}, "No table has the column 'loan_id'"),
         (TABLES, {"holdout": 20}, "a fraction from 0 to 0.9"),
         (TABLES, {"duplicates": "first"}, "only training across different columns"),
         (TABLES[:2], {"key": "age", "rounds": 3}, "serves parties with the same columns"),

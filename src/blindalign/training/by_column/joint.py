@@ -155,9 +155,12 @@ class Joint:
         bins = sum(map(len, _rows_in_bins(encoder)))
         for count, most, what in ((len(encoder.features), MOST_COLUMNS, "encoded columns"), (bins, MOST_BINS, "bins")):
             if count > most:
+                widest = max(encoder.columns, key=lambda column: len(getattr(column, "values", None) or ()))
+                values = len(getattr(widest, "values", None) or ())
+                culprit = f"Column {widest.name!r} makes one for each of its {values:,} common values. " * bool(values)
                 raise InputError(
                     f"This table makes {count:,} {what}, and training by column takes at most {most:,} at a party.",
-                    f"Each common value of a text column makes one. Leave columns out with {spell('ignore')}.",
+                    f"{culprit}Leave columns out with {spell('ignore')}.",
                 )
         if (needed := self._needed_memory(encoder)) > self._memory:
             raise InputError(

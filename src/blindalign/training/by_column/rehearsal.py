@@ -5,8 +5,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
 
 from blindalign.errors import InputError, spell
-from blindalign.options import KeyOptions, ReadOptions
-from blindalign.options.declaring import Checked, documented
+from blindalign.options import KeyOptions
+from blindalign.options.declaring import documented
 from blindalign.options.keys import Key
 from blindalign.options.tables import Place
 from blindalign.party.names import NamesKeywords, options_by_table
@@ -14,12 +14,11 @@ from blindalign.party.participant import Worker
 from blindalign.party.rehearsal import Role, play
 from blindalign.party.roles import alone
 from blindalign.progress import Progress
-from blindalign.storage import location_of
 from blindalign.training.by_column.api import ModelKeywords, ScoringKeywords, take_part, take_part_in_scoring
 from blindalign.training.by_column.results import Scores, Trained
+from blindalign.training.dealing import deal_columns, holders, open_one
 
 if TYPE_CHECKING:
-    from blindalign.tables.source import Source
     from blindalign.training.by_column.halves import Half
 
 
@@ -37,19 +36,20 @@ def rehearse_with(stage: Worker, tables: Sequence[Any], outs: Sequence[Any]) -> 
     The label, and each column that is ignored or a category, applies to whichever table has it. The stage's progress
     and report follow the table with the label.
     """
+    from blindalign.keys.spec import key_names
+
     _require_two(tables, "tables")
     if "label" not in stage.options:
         raise InputError(f"Name the column to predict with {spell('label', 'COLUMN')}.")
     options = options_by_table(stage.options, 2)
-    sources = [_open(tables, index, own) for index, own in enumerate(options)]
-    holder, *others = _holders(sources, "label", stage.options["label"])
+    sources = [open_one(tables, index, own, key_names(KeyOptions.of(own))) for index, own in enumerate(options)]
+    holder, *others = holders(sources, "label", stage.options["label"])
     if others:
         raise InputError(f"Both tables have the {spell('label')} column.", "Remove it from the partner's table.")
     for name in ("label", "classes"):
         options[1 - holder].pop(name, None)
-    for index, own in enumerate(options):
-        for name in own.keys() & {"ignore", "category"}:
-            own[name] = tuple(column for column in own[name] if index in _holders(sources, name, column))
+    for name in ("ignore", "category"):
+        deal_columns(sources, options, name)
     roles = [
         Role(partial(take_part, table=source), own | ({"out": out} if out else {}), table)
         for table, source, own, out in zip(tables, sources, options, outs, strict=True)
@@ -77,6 +77,9 @@ def rehearse_scoring(
         owns = options_by_table(stage.options, 2)
         if out := owns[1 - holder].pop("out", None):
             refuse_inputs(out, [*tables, *halves])
+        # Only the label holder may score several rows of one person.
+        if owns[1 - holder].get("duplicates") == "keep":
+            del owns[1 - holder]["duplicates"]
         roles = [
             Role(partial(take_part_in_scoring, half=half, table=table), own, table)
             for half, table, own in zip(halves, tables, owns, strict=True)
@@ -89,24 +92,3 @@ def _require_two(given: Any, what: str) -> None:
         raise InputError(
             f"A rehearsal across different columns takes a list of exactly two {what}, one for each party."
         )
-
-
-def _open(tables: Sequence[Any], index: int, options: Checked) -> "Source":
-    from blindalign.keys.spec import key_names
-    from blindalign.tables.opening import open_source
-
-    try:
-        keys = key_names(KeyOptions.of(options))
-        return open_source(tables[index], ReadOptions.of(options), keys, options.get("temp_dir"))
-    except InputError as error:
-        error.table = str(location_of(tables[index]) or f"Table {index + 1}")
-        raise
-
-
-def _holders(sources: Sequence["Source"], option: str, column: str) -> list[int]:
-    """Which of the tables have a column that an option names."""
-    from blindalign.tables.headers import fold
-
-    if found := [index for index, source in enumerate(sources) if fold(column) in map(fold, source.columns)]:
-        return found
-    raise InputError(f"Neither table has the column {column!r}, which {spell(option)} names.")

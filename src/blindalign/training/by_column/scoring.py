@@ -25,7 +25,7 @@ from blindalign.training.by_column import disclosure, meeting
 from blindalign.training.by_column.halves import Half, half_of
 from blindalign.training.columns.cells import CellOptions
 from blindalign.training.models import files
-from blindalign.training.prediction import Scored, ScoredFile, read_scores, unseen_note
+from blindalign.training.prediction import Scored, ScoredFile, needing_columns, read_scores, unseen_note
 
 _SCORED_WITH = pl.Series(["alone", "both"])
 # While the partner scores its table, the label holder scores this many blocks of its own, of about 4 MB each.
@@ -36,8 +36,8 @@ def score(party: Participant, given: Any, table: Any) -> tuple[np.ndarray, np.nd
     """At the label holder, each row's prediction or probability, and whether the partner had the row."""
     half, options = half_of(given, party), party.options
     models = [half.part, half.alone] if half.alone else [half.part]
-    wanted = list(dict.fromkeys(column.name for model in models for column in model.encoder.columns))
-    source = meeting.open_table(party, table, wanted, repeats=half.has_label)
+    with needing_columns(models) as wanted:
+        source = meeting.open_table(party, table, wanted, repeats=half.has_label)
     out = _scored_file(party, half, source, given) if "out" in options else None
 
     offer = {"run": half.run} | ({"label": "yes"} if half.has_label else {})

@@ -61,8 +61,13 @@ def fit_encoder(
             if filled >= min(least, scaling.rows) and (varies or marks_empty or keep_constant):
                 made[place] = Number(names[place], float(scaling.means[place]), marks_empty)
     fitted = Fitted(Encoder([made[place] for place in sorted(made)]), scaling, bool((counts == scaling.rows).all()))
-    if dropped := [name for place, name in enumerate(names) if place not in made]:
-        fitted.notes.append(f"Left out, for want of two groups of {least:,} rows to tell apart: {listed(dropped)}.")
+    if dropped := [names[place] for place in numeric if place not in made]:
+        fitted.notes.append(f"Left out, as too few of their numbers differ: {listed(dropped)}.")
+    if dropped := [names[place] for place in sorted(blocks[0].texts) if place not in made]:
+        fitted.notes.append(
+            f"Left out, as their values make no two groups of {least:,} rows: {listed(dropped)}. That is usual for "
+            "names, IDs, free text and dates. To use a date, give it as a number, such as an age in days."
+        )
     full = [each.name for each in made.values() if len(getattr(each, "values", None) or []) == MOST_CATEGORIES]
     if full:
         fitted.notes.append(f"Values beyond the {MOST_CATEGORIES:,} commonest count as rare in {listed(full)}.")

@@ -48,14 +48,16 @@ class Survey:
             if self._roles[place] == "either":
                 self._roles[place] = "category" if found.texts and found.texts >= found.numbers else "number"
         numeric = [place for place, role in enumerate(self._roles) if role == "number"]
-        commas = any(Form.COMMA in self._columns[place].first for place in numeric)
+        shown = {form for place in numeric for form in self._columns[place].first}
         for place in numeric:
             self._check_numbers(place)
             first = self._columns[place].first
             if self._options.decimal or Form.POINT in first or Form.COMMA in first:
                 continue
-            # 1.250 is an ordinary decimal, unless it stands beside 980 or in a table that has decimal commas.
-            suspect = [Form.DOUBTFUL_COMMA] + [Form.DOUBTFUL_POINT] * (commas or Form.WHOLE in first)
+            # 1.250 is an ordinary decimal, unless the table has decimal commas, or it stands beside 980 and no other
+            # column has decimal points.
+            unusual = Form.COMMA in shown or (Form.WHOLE in first and Form.POINT not in shown)
+            suspect = [Form.DOUBTFUL_COMMA] + [Form.DOUBTFUL_POINT] * unusual
             if doubtful := [form for form in suspect if form in first]:
                 mark = "comma" if doubtful[0] == Form.DOUBTFUL_COMMA else "point"
                 cause = f"holds a number that can be read two ways, as its {mark} may mark decimals or thousands,"
