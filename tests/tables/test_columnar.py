@@ -167,7 +167,7 @@ def test_no_read_takes_a_large_group_whole(tmp_path, name, monkeypatch):
 
 
 def test_what_cannot_be_read_in_parts_is_refused_with_the_memory_that_it_needs(tmp_path):
-    write_arrow(pa.table({"id": np.zeros(8_000_000)}), tmp_path / "a.arrow", compression="zstd")
+    write_arrow(pa.table({"id": np.zeros(9_000_000)}), tmp_path / "a.arrow", compression="zstd")
     needed = re.search(r"needs about (\d+) MB", refusal(tmp_path / "a.arrow", memory=450 * 10**6))
     assert open_source(tmp_path / "a.arrow", ReadOptions(memory=int(needed[1]) * 10**6)).held_bytes > 10**8
 

@@ -14,7 +14,7 @@ WORKBOOK_BYTES = 2 * 10**9
 #: A sheet is held as a full rectangle, empty cells included.
 WORKBOOK_CELLS = 30_000_000
 #: Every run has room for a reader that holds this much at once.
-HELD_FREELY = 100 * 10**6
+HELD_FREELY = 150 * 10**6
 
 
 def check_columns(count: int) -> None:

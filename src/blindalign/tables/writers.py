@@ -20,6 +20,8 @@ from blindalign.tables.rows import SAMPLE_INDEX, Rows
 _ONLY_READ = (".xlsm", ".arrows")
 #: A cell takes some tens of bytes while it is converted, even an empty one.
 _CELLS_AT_ONCE, _CELLS_A_TASK = 500_000, 2_000_000
+#: Each conversion also costs some time for each column, which this many rows outweigh.
+_ROWS_AT_ONCE = 400
 
 
 @dataclass(frozen=True)
@@ -66,8 +68,8 @@ class Writer(ABC):
         """Write the file from start to end, out of what `convert` gave."""
 
     def _converted(self, rows: Rows, numbers: np.ndarray | None, name: str) -> Iterator[Any]:
-        step = max(1, _CELLS_AT_ONCE // rows.width)
-        if len(rows) <= 2 * step:
+        step = max(1, _CELLS_AT_ONCE // rows.width, min(_ROWS_AT_ONCE, _CELLS_A_TASK // rows.width))
+        if len(rows) <= step * 5 // 4:
             yield self.convert(rows, numbers, name)
             return
         for start in range(0, len(rows), step):

@@ -21,8 +21,9 @@ from blindalign.storage import InputFile, OutputFile
 from blindalign.tables.formats.fetching import fetched, is_distant
 from blindalign.tables.headers import partition_names
 from blindalign.tables.limits import check_columns, require_memory
-from blindalign.tables.rows.frames import POLARS_FAILURES, FrameRows, LoadedPiece, blocks_of
+from blindalign.tables.rows.frames import POLARS_FAILURES, FrameRows, LoadedPiece
 from blindalign.tables.rows.numbering import Origin, Span
+from blindalign.tables.rows.shared import WIDE
 from blindalign.tables.source import Piece, Source, labels
 
 T = TypeVar("T")
@@ -94,7 +95,7 @@ class ColumnarSource(Source):
             rows = FrameRows(pl.DataFrame(schema=self._shape.schema | dict.fromkeys(self._shape.added, pl.String)))
             rows.span = Span(Origin(labels(self.files)[0], 0), 0)
             yield LoadedPiece(rows)
-        for run in _runs(self._groups, block_bytes):
+        for run in _runs(self._groups, block_bytes if remote else self._stride(block_bytes)):
             group, blocks = run[0], -(-run[0].nbytes // block_bytes)
             if remote and blocks <= 2:
                 yield _Run(run, self._shape)
@@ -107,12 +108,17 @@ class ColumnarSource(Source):
     def _loaded(self, run: list[RowGroup], block_bytes: int) -> Iterator[LoadedPiece]:
         group, start = run[0], 0
         large = group.nbytes > BLOCKS_AT_ONCE * block_bytes
-        frames = group.in_parts(block_bytes, self._memory) if large else None
+        frames = group.in_parts(self._stride(block_bytes), self._memory) if large else None
         while start < sum(group.rows for group in run):
             frame = unless_damaged(lambda: next(frames), group.file, group.title) if frames else _decoded(run)
-            for block in blocks_of(frame, block_bytes):
-                yield LoadedPiece(self._shape.rows(block, run, start))
-                start += len(block)
+            for rows in FrameRows(self._shape.completed(frame, run, start)).blocks(block_bytes):
+                rows.span = self._shape.span(run, start, len(rows))
+                start += len(rows)
+                yield LoadedPiece(rows)
+
+    def _stride(self, block_bytes: int) -> int:
+        """How much to decode at once. Each call costs some time for each column."""
+        return block_bytes * min(BLOCKS_AT_ONCE, 1 + len(self.columns) // WIDE)
 
 
 def unless_damaged(read: Callable[[], T], file: InputFile, title: str) -> T:
@@ -142,24 +148,24 @@ class _Shape:
     added: list[str]
     several_files: bool
 
-    def rows(self, frame: pl.DataFrame, run: Sequence[RowGroup], start: int) -> FrameRows:
-        """`frame` holds the rows of these groups from `start` on."""
-        spans, files, end = [], [], start + len(frame)
-        for group in run:
-            if (count := min(end, group.rows) - max(start, 0)) > 0:
-                label = group.file.label if self.several_files else None
-                spans.append(Span(Origin(label, group.first + max(start, 0)), count))
-                files.append(group.file)
-            start, end = start - group.rows, end - group.rows
+    def completed(self, frame: pl.DataFrame, run: Sequence[RowGroup], start: int) -> pl.DataFrame:
+        """With the table's columns and types. `frame` holds the rows of these groups from `start` on."""
         if frame.columns != list(self.schema) or frame.dtypes != list(self.schema.values()):
             frame = pl.DataFrame([frame.get_column(name).cast(dtype) for name, dtype in self.schema.items()])
-        if self.added:
-            owners = np.repeat(np.arange(len(spans)), [span.count for span in spans])
-            values = {name: [file.partitions[name] for file in files] for name in self.added}
-            frame = frame.hstack(pl.DataFrame(values, dict.fromkeys(values, pl.String))[owners])
-        rows = FrameRows(frame)
-        rows.span = Span.joined(spans)
-        return rows
+        if not self.added:
+            return frame
+        groups, _, counts = zip(*_covered(run, start, len(frame)), strict=True)
+        values = {name: [group.file.partitions[name] for group in groups] for name in self.added}
+        owners = np.repeat(np.arange(len(counts)), counts)
+        return frame.hstack(pl.DataFrame(values, dict.fromkeys(values, pl.String))[owners])
+
+    def span(self, run: Sequence[RowGroup], start: int, count: int) -> Span:
+        return Span.joined(
+            [
+                Span(Origin(group.file.label if self.several_files else None, group.first + first), rows)
+                for group, first, rows in _covered(run, start, count)
+            ]
+        )
 
 
 @dataclass(frozen=True, repr=False)
@@ -174,9 +180,21 @@ class _Run:
     def load(self) -> FrameRows:
         group, count = self.groups[0], self.count
         if count is None:
-            return self.shape.rows(_decoded(self.groups), self.groups, 0)
-        frame = unless_damaged(lambda: group.sliced(self.start, count), group.file, group.title)
-        return self.shape.rows(frame, self.groups, self.start)
+            frame = _decoded(self.groups)
+        else:
+            frame = unless_damaged(lambda: group.sliced(self.start, count), group.file, group.title)
+        rows = FrameRows(self.shape.completed(frame, self.groups, self.start))
+        rows.span = self.shape.span(self.groups, self.start, len(rows))
+        return rows
+
+
+def _covered(run: Sequence[RowGroup], start: int, count: int) -> Iterator[tuple[RowGroup, int, int]]:
+    """The groups that hold these rows of a run, each with its first such row and their number."""
+    end = start + count
+    for group in run:
+        if (rows := min(end, group.rows) - max(start, 0)) > 0:
+            yield group, max(start, 0), rows
+        start, end = start - group.rows, end - group.rows
 
 
 def _decoded(run: Sequence[RowGroup]) -> pl.DataFrame:

@@ -1,6 +1,7 @@
 """Rows of a typed table, held by Polars, and how frames are cut into blocks."""
 
 import io
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -63,6 +64,11 @@ class FrameRows(Rows):
     def take(self, indices: np.ndarray) -> Self:
         frame, bundling = self._movable()
         return type(self)(frame[indices], (len(indices), self.width), bundling)
+
+    def blocks(self, block_bytes: int) -> Iterator[Self]:
+        """Consecutive slices of about that size, at least one."""
+        frame, bundling = self._movable()
+        return (type(self)(block, (len(block), self.width), bundling) for block in blocks_of(frame, block_bytes))
 
     def followed_by(self, others: Sequence[Self]) -> Self:
         frames, bundlings = zip(*(rows._movable() for rows in (self, *others)), strict=True)
@@ -149,7 +155,8 @@ def blocks_of(frame: pl.DataFrame, block_bytes: int) -> Iterator[pl.DataFrame]:
 
 def frame_bytes(frame: pl.DataFrame) -> int:
     """About the memory that a frame takes. Polars leaves the 16-byte view of each string out of its estimate."""
-    views = sum(getattr(dtype, "size", 1) for dtype in frame.dtypes if _has_views(dtype))
+    dtypes = Counter(frame.dtypes).items()
+    views = sum(count * getattr(dtype, "size", 1) for dtype, count in dtypes if _has_views(dtype))
     return int(frame.estimated_size()) + 16 * len(frame) * views
 
 
@@ -158,35 +165,42 @@ def _has_views(dtype: pl.DataType) -> bool:
 
 
 def _bundled(frame: pl.DataFrame) -> tuple[pl.DataFrame, Bundling]:
-    by_type: dict[object, list[pl.Series]] = {}
-    for column, dtype in zip(frame.get_columns(), frame.dtypes, strict=True):
-        alone = dtype.is_nested() or dtype.is_extension() or isinstance(dtype, pl.Null | pl.Enum | pl.Categorical)
-        by_type.setdefault(column.name if alone else (dtype,), []).append(column)
-    bundles, places = [], {}
-    for number, columns in enumerate(by_type.values()):
-        count, bundle = len(columns), columns[0]
+    groups, bundling = _plan(tuple(frame.columns), tuple(frame.dtypes))
+    columns, bundles = frame.get_columns(), {}
+    for number, group in enumerate(groups):
+        bundle, count = columns[group[0]], len(group)
         if count > 1:
-            bundle = pl.concat(columns, rechunk=True).gather(_transposition(count, len(frame))).reshape((-1, count))
-        bundles.append(bundle.alias(str(number)))
-        places.update({column.name: (number, i if count > 1 else None) for i, column in enumerate(columns)})
-    return pl.DataFrame(bundles), PerColumn((name, *places[name]) for name in frame.columns)
+            order = np.arange(count * len(frame), dtype=np.uint32).reshape(count, len(frame)).T.ravel()
+            bundle = pl.concat([columns[i] for i in group], rechunk=True).gather(order).reshape((-1, count))
+        bundles[str(number)] = bundle
+    return pl.DataFrame(bundles), bundling
+
+
+@lru_cache(4)
+def _plan(names: tuple[str, ...], dtypes: tuple[pl.DataType, ...]) -> tuple[list[list[int]], Bundling]:
+    """Which columns make each bundle."""
+    by_type: dict[object, list[int]] = {}
+    for index, dtype in enumerate(dtypes):
+        alone = dtype.is_nested() or dtype.is_extension() or isinstance(dtype, pl.Null | pl.Enum | pl.Categorical)
+        by_type.setdefault(index if alone else (dtype,), []).append(index)
+    groups = list(by_type.values())
+    places = {
+        index: (number, place if len(group) > 1 else None)
+        for number, group in enumerate(groups)
+        for place, index in enumerate(group)
+    }
+    return groups, PerColumn((name, *places[index]) for index, name in enumerate(names))
 
 
 def _unbundled(bundles: pl.DataFrame, wanted: Sequence[tuple[str, int, int | None]]) -> pl.DataFrame:
-    places: dict[int, list[tuple[str, Any]]] = {}
-    for name, bundle, place in wanted:
-        places.setdefault(bundle, []).append((name, place))
+    members: dict[int, list[tuple[str, int | None]]] = {}
+    for name, number, place in wanted:
+        members.setdefault(number, []).append((name, place))
     columns, rows = {}, len(bundles)
-    for number, members in places.items():
+    for number, some in members.items():
         bundle = bundles.to_series(number)
-        if members[0][1] is not None:
-            starts = np.arange(rows, dtype=np.uint32) * bundle.dtype.size  # type: ignore[attr-defined]
-            picks = np.array([place for _, place in members], np.uint32)[:, None] + starts
-            bundle = bundle.reshape((-1,)).gather(picks.ravel())
-        columns.update({name: bundle.slice(i * rows, rows) for i, (name, _) in enumerate(members)})
-    return pl.DataFrame([columns[name].alias(name) for name, *_ in wanted])
-
-
-def _transposition(count: int, size: int) -> np.ndarray:
-    """The order that turns `count` runs of `size` values into `size` runs of `count`."""
-    return np.arange(count * size, dtype=np.uint32).reshape(count, size).T.ravel()
+        if isinstance(dtype := bundle.dtype, pl.Array) and some[0][1] is not None:
+            places = np.array([place for _, place in some], np.uint32)[:, None]
+            bundle = bundle.reshape((-1,)).gather((places + np.arange(rows, dtype=np.uint32) * dtype.size).ravel())
+        columns.update({name: bundle.slice(i * rows, rows).alias(name) for i, (name, _) in enumerate(some)})
+    return pl.DataFrame([columns[name] for name, *_ in wanted])

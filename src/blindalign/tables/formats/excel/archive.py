@@ -21,8 +21,8 @@ _FORMULA = re.compile(
 )
 _PLACE = re.compile(rb""" r=["']([A-Z]+)(\d+)""")
 _TO_BE_CALCULATED = re.compile(rb"""(?:fullCalcOnLoad=["'](?:1|true)|calcCompleted=["'](?:0|false))""")
-#: What reading takes for each cell that is stored, and for each place in the rectangle around them.
-_BYTES_A_CELL, _BYTES_A_PLACE = 110, 56
+#: What reading takes for each cell that is stored, more for one of text, and for each place in their rectangle.
+_BYTES_A_CELL, _BYTES_A_TEXT, _BYTES_A_PLACE = 60, 90, 44
 _SHARED_TEXTS = "xl/sharedstrings.xml"
 _SHARED = re.compile(rb' t="s"[^>]*>\s*<v>(\d+)<')
 _STYLED_INTEGER = re.compile(rb'<c([^>]*? s="(\d+)"[^>/]*)>((?:<f[^>]*(?:/>|>[^<]*</f>))?)<v>(\d{1,15})<')
@@ -64,7 +64,7 @@ def sheet_parts(archive: zipfile.ZipFile) -> dict[str, tuple[str, bool]]:
 
 def survey_sheet(archive: zipfile.ZipFile, member: str, label: str, require: Callable[[int], None]) -> Survey:
     """Refuses a sheet past the limits. `require` is given early estimates of its memory, to refuse quickly."""
-    height = width = text_bytes = cells = passed = 0
+    height = width = text_bytes = cells = texts = passed = 0
     long_texts, widths = _long_shared_texts(archive), _padded_styles(archive)
     shared = sum(info.file_size for info in archive.infolist() if info.filename.lower() == _SHARED_TEXTS)
     survey, formulas = Survey(), _Formulas(bool(_TO_BE_CALCULATED.search(archive.read("xl/workbook.xml"))))
@@ -85,7 +85,12 @@ def survey_sheet(archive: zipfile.ZipFile, member: str, label: str, require: Cal
         formulas.observe(text)
         # Whatever the XML has beyond its usual markup is text.
         cells, passed = cells + text.count(b"c>"), passed + len(text)
-        stored = _BYTES_A_CELL * cells + 3 * max(0, passed - 80 * cells) * bool(b"is>" in text or not shared)
+        texts += text.count(b' t="s') + text.count(b' t="i')
+        stored = (
+            _BYTES_A_CELL * cells
+            + _BYTES_A_TEXT * texts
+            + 3 * max(0, passed - 80 * cells) * bool(b"is>" in text or not shared)
+        )
         scale = archive.getinfo(member).file_size / max(passed, 1)
         area = max(height * width, cells * scale)
         survey.held_bytes = int(stored * scale + _BYTES_A_PLACE * area) + shared + 3 * text_bytes

@@ -70,7 +70,7 @@ class _Batch(RowGroup):
         count = step
         while start < self.rows:
             try:
-                frame = self.sliced(start, count, 4 * block_bytes if count > 1 else math.inf)
+                frame = self.sliced(start, count, 2 * block_bytes if count > 1 else math.inf)
             except TooLargeError:
                 count = -(-count // 4)
                 continue
