@@ -21,7 +21,7 @@ _ONLY_READ = (".xlsm", ".arrows")
 #: A cell takes some tens of bytes while it is converted, even an empty one.
 _CELLS_AT_ONCE, _CELLS_A_TASK = 500_000, 2_000_000
 #: Each conversion also costs some time for each column, which this many rows outweigh.
-_ROWS_AT_ONCE = 400
+_ROWS_AT_ONCE = 200
 
 
 @dataclass(frozen=True)

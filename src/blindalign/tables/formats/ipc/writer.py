@@ -14,13 +14,18 @@ from polars.io.plugins import register_io_source
 from blindalign.errors import InputError
 from blindalign.storage import OutputFile
 from blindalign.tables.formats.columnar import unwritable
+from blindalign.tables.rows.frames import frame_bytes
 from blindalign.tables.writers import Writer
+
+#: Polars counts a batch in rows, and holds several. The rows are few, since later cells may be larger than the first.
+_BATCH_ROWS, _BATCH_BYTES = 2048, 8 << 20
 
 
 class IpcWriter(Writer):
     def assemble(self, file: OutputFile, columns: Sequence[str], parts: Iterator[pl.DataFrame]) -> None:
         """Polars pulls frames from a queue in a thread of its own, so that this one still sees errors and signals."""
         first = next(parts)
+        batch_rows = max(1, min(_BATCH_ROWS, _BATCH_BYTES * len(first) // (frame_bytes(first) + 1) or _BATCH_ROWS))
         waiting: queue.Queue[pl.DataFrame | None] = queue.Queue(1)
         target = _Target(file)
 
@@ -29,7 +34,8 @@ class IpcWriter(Writer):
                 yield frame
 
         def sink() -> None:
-            register_io_source(pull, schema=first.schema).sink_ipc(target, compat_level=pl.CompatLevel.oldest())
+            scan = register_io_source(pull, schema=first.schema)
+            scan.sink_ipc(target, compat_level=pl.CompatLevel.oldest(), record_batch_size=batch_rows)
 
         with ThreadPoolExecutor(1, "sink") as pool:
             sinking = pool.submit(sink)
