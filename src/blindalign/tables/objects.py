@@ -95,7 +95,7 @@ class _Stretch(Rows):
         return FrameRows(self.frame()).take(indices)
 
     def followed_by(self, others: Sequence[Rows]) -> Rows:
-        return FrameRows(self.frame()).followed_by(others)
+        return FrameRows(self.frame()).followed_by([FrameRows(rows.frame()) for rows in others])
 
     def __reduce__(self) -> tuple[Any, ...]:
         rows = FrameRows(self.frame())

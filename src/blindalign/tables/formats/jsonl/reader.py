@@ -1,7 +1,7 @@
 """JSON Lines as a Source. Polars does not read it, since it drops fields that first appear late and rounds numbers."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
@@ -13,6 +13,7 @@ from blindalign.errors import InputError
 from blindalign.kernels.vectors import WIDTH
 from blindalign.options import ReadOptions
 from blindalign.storage import InputFile
+from blindalign.tables.formats.fetching import fetched, is_distant
 from blindalign.tables.formats.jsonl import scanning
 from blindalign.tables.formats.jsonl.rows import ColumnType, Fields, JsonRows, fields_of
 from blindalign.tables.formats.text import TOO_LONG, bad_bytes, batched, without_ctrl_z, without_ending
@@ -28,6 +29,7 @@ _ANY_OBJECT = msgspec.json.Decoder(msgspec.defstruct("AnyObject", []))
 _UNREADABLE = (msgspec.DecodeError, ValueError, RecursionError)
 _NOT_AN_OBJECT = "is not one whole JSON object.", "JSON Lines has one object on each line, with no array around them."
 _DECIMAL_DIGITS = 38
+_SMALL_FILE = 1 << 19
 
 
 class JsonSource(Source):
@@ -60,8 +62,14 @@ class JsonSource(Source):
         return batched(pieces, block_bytes)
 
     def _blocks(self, size: int) -> Iterator[tuple[InputFile, Origin, bytes]]:
-        for file, label in zip(self._files, labels(self._files), strict=True):
-            chunks = without_ending(TextFile(file, self._encoding).chunks(size), size, without_ctrl_z)
+        def opened(file: InputFile) -> Iterable[bytes]:
+            text = TextFile(file, self._encoding)
+            # A small file is read at once, so that several can be on their way from an object store.
+            return list(text.chunks(size)) if text.plain and file.size <= _SMALL_FILE else text.chunks(size)
+
+        contents = fetched(opened, self._files, is_distant(self._files))
+        for file, label, content in zip(self._files, labels(self._files), contents, strict=True):
+            chunks = without_ending(content, size, without_ctrl_z)
             for index, text in enumerate(whole_rows(chunks, last_line_end)):
                 yield file, Origin(label, None if index else 0), bytes(text)
 

@@ -167,7 +167,7 @@ def _write_cell(text: np.ndarray, i: int, end: int, is_string: bool, target: np.
     """Write text[i:end] as a cell of CSV at target[o], undoing a string's escapes. Returns the index after it."""
     start, needs_quotes = o, i == end
     while i < end:
-        code = np.int64(text[i])
+        code: int = text[i]
         i += 1
         if code == BACKSLASH and is_string:
             code, i = _unescape(text, i - 1, end)
