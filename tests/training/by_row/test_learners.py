@@ -55,6 +55,8 @@ def test_a_guests_base_model_is_relayed_to_the_others():
     first, base = Fixed(), [np.arange(6).reshape(2, 3), np.array(0.1)]
     results = average(joining(first), joining(Fixed(), init=base), init=None)
     assert all(map(np.array_equal, first.given[0], base))
+    # Only the uploads' noise moves this model of zeros.
+    assert results[0].converged and len(results[0].report.losses) == 2
     assert "the base model of south" in results[1].report.learned["north"].lower()
 
 

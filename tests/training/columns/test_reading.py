@@ -76,11 +76,16 @@ def test_a_column_that_shows_its_mark_overrules_the_option():
     assert numbers(["1.250", "2.5"], decimal="comma").tolist() == [1.25, 2.5]
 
 
-def test_three_decimals_beside_whole_numbers_follow_the_other_columns_decimal_point():
+def test_three_decimals_beside_zeros_follow_the_other_columns_decimal_point():
     table = pl.DataFrame({"a": ["0.25", "3"], "b": ["0", "12.375"]})
     assert read(table).cells.numbers_of("b").tolist() == [0, 12.375]
-    with pytest.raises(InputError, match="'b' holds a number that can be read two ways"):
-        read(table.with_columns(c=pl.lit("2,5")))
+    for doubtful in (
+        table.drop("a"),
+        table.with_columns(c=pl.lit("2,5")),
+        *(table.with_columns(b=pl.Series([whole, "12.375"])) for whole in ("980", "$980")),
+    ):
+        with pytest.raises(InputError, match="'b' holds a number that can be read two ways"):
+            read(doubtful)
 
 
 def test_three_decimals_are_doubted_in_a_table_with_decimal_commas():

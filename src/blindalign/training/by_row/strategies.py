@@ -7,6 +7,11 @@ from typing import Protocol
 
 import numpy as np
 
+from blindalign.crypto.masks import NARROW_STEP
+
+#: The noise that guests add to their uploads moves each parameter by less than this, even when nothing else does.
+_NOISE = 32 * NARROW_STEP
+
 
 class Strategy(Protocol):
     #: What the guests train from in the next round.
@@ -31,4 +36,4 @@ class Averaging:
         moved = np.linalg.norm(mean - self.model)
         self.proposal = self.model = mean
         self.loss = loss
-        return bool(moved <= self._tolerance * np.linalg.norm(mean))
+        return bool(moved <= max(self._tolerance * np.linalg.norm(mean), _NOISE * len(mean) ** 0.5))

@@ -38,6 +38,8 @@ class Findings:
     numbers: int = 0
     #: Whether it holds a number other than 0 and 1, beside which a word is no boolean.
     measures: bool = False
+    #: Whether a number other than 0 is written without a mark, as 980 would be beside 1.250 if that meant thousands.
+    unmarked: bool = False
     #: The name of its type, if that holds no numbers, and whether it holds no categories either.
     foreign_type: str | None = None
     unusable: bool = False
@@ -116,7 +118,7 @@ def _read_odd_cells(block: Block, cells: list[pl.Series], numbers: pl.DataFrame,
         if unread and column.null_count():
             wanted &= column.is_not_null().to_numpy()
         if place not in points and read.any():
-            wanted |= _doubtful_points(column, read, has_dots[0][column.name], found)
+            wanted |= _doubtful_points(column, block.values[:, place], has_dots[0][column.name], found)
         if wanted.any():
             odd[place] = np.flatnonzero(wanted)
     if not odd:
@@ -145,11 +147,13 @@ def _shown_points(values: np.ndarray, cells: list[pl.Series]) -> dict[int, int]:
     }
 
 
-def _doubtful_points(column: pl.Series, read: np.ndarray, has_dot: bool, found: Findings) -> np.ndarray:
-    """A mask of the cells `read` as plain numbers whose point may part thousands, unless one shows that it does not."""
+def _doubtful_points(column: pl.Series, values: np.ndarray, has_dot: bool, found: Findings) -> np.ndarray:
+    """A mask of the cells with plain `values` whose point may part thousands, unless one shows that it does not."""
+    read = ~np.isnan(values)
     dotted = read & (has_dot and column.str.contains(".", literal=True).fill_null(False).to_numpy())
     if (whole := read & ~dotted).any():
         found.first[Form.WHOLE] = int(whole.argmax())
+        found.unmarked = bool(values.any(where=whole))
     if dotted.any():
         rows = np.flatnonzero(dotted)[:_GLANCE]
         if not (doubtful := column.gather(rows).str.contains(DOUBTFUL).to_numpy()).all():
@@ -172,6 +176,7 @@ def _take_readings(
     for form in map(Form, np.flatnonzero(counts).tolist()):
         row = int(rows[(forms == form).argmax()])
         found.first[form] = min(row, found.first.get(form, row))
+    found.unmarked |= bool(points.any(where=forms == Form.WHOLE))
     found.texts, found.numbers = int(counts[Form.TEXT]), -int(counts[Form.BOOLEAN])
     if currency.null_count() < len(rows):
         firsts = [at for at in currency.arg_unique() if currency[at]]

@@ -32,6 +32,7 @@ class Survey:
             known.currencies = {sign: start + row for sign, row in new.currencies.items()} | known.currencies
             known.texts, known.numbers = known.texts + new.texts, known.numbers + new.numbers
             known.measures |= new.measures
+            known.unmarked |= new.unmarked
             known.foreign_type = known.foreign_type or new.foreign_type
             if new.unusable:
                 cause = f"holds a {new.foreign_type}, which is neither a number nor a category,"
@@ -54,9 +55,10 @@ class Survey:
             first = self._columns[place].first
             if self._options.decimal or Form.POINT in first or Form.COMMA in first:
                 continue
-            # 1.250 is an ordinary decimal, unless the table has decimal commas, or it stands beside 980 and no other
-            # column has decimal points.
-            unusual = Form.COMMA in shown or (Form.WHOLE in first and Form.POINT not in shown)
+            # 1.250 is an ordinary decimal, unless it stands beside 980 or in a table that has decimal commas. Beside
+            # a bare 0 it is ordinary too, once another column has decimal points.
+            beside_whole = self._columns[place].unmarked or (Form.WHOLE in first and Form.POINT not in shown)
+            unusual = beside_whole or Form.COMMA in shown
             suspect = [Form.DOUBTFUL_COMMA] + [Form.DOUBTFUL_POINT] * unusual
             if doubtful := [form for form in suspect if form in first]:
                 mark = "comma" if doubtful[0] == Form.DOUBTFUL_COMMA else "point"
