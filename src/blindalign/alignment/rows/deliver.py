@@ -18,7 +18,7 @@ from blindalign.errors import InputError, spell
 from blindalign.keysets.matches import bits_of, unpacked
 from blindalign.options import OutputOptions
 from blindalign.progress import Progress
-from blindalign.storage import overlap, publish_together
+from blindalign.storage import overlap
 from blindalign.tables.rows import SAMPLE_INDEX, Rows, concatenate
 from blindalign.tables.source import Source
 from blindalign.tables.targets import Renderer, Target
@@ -149,9 +149,6 @@ class Outputs:
         else:
             deque(chunks, 0)
         return self._aligned(kept, marks, table.rows) if keep else None
-
-    def publish(self) -> None:
-        publish_together([target.pending for target in self.targets])
 
     def __enter__(self) -> Self:
         return self
