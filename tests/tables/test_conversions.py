@@ -173,3 +173,12 @@ def test_sparse_rows_are_written_in_slices(tmp_path, ending, monkeypatch):
     written = frame_of(tmp_path / f"out.{ending}")
     assert written["sample_index"].cast(int).to_list() == list(range(80))
     assert written.select(frame_of(table).columns).sort("id").equals(frame_of(table).sort("id"))
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_no_column_is_renamed_or_taken_for_a_pattern(tmp_path, ending):
+    frame = pl.DataFrame({"": ["0"], "id": ["a"], "*": [b"a"], "^x$": [[0.5]], "^y$": [0.5]})
+    frame.write_parquet(tmp_path / "a.parquet")
+    deliver(tmp_path / "a.parquet", tmp_path / f"out.{ending}", sample_index=True)
+    written = frame_of(tmp_path / f"out.{ending}")
+    assert written.columns == ["sample_index", *frame.columns] and None not in written.row(0)

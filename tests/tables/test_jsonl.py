@@ -4,6 +4,8 @@ import pytest
 from support.keys import digests, expected
 from support.tables import deliver, frame_of, refusal, saved
 
+from blindalign.tables.opening import open_source
+
 
 def jsonl(folder, content):
     return saved(folder, content, "table.jsonl")
@@ -56,3 +58,10 @@ def test_a_bad_line_is_named(tmp_path, line, cause):
 
 def test_blank_lines_alone_are_an_empty_file(tmp_path):
     assert "empty" in refusal(jsonl(tmp_path, "\n\n"))
+
+
+def test_small_files_without_a_last_line_end_make_one_block(tmp_path):
+    for number in range(20):
+        saved(tmp_path, f'{{"id":"a{number}"}}\n\n{{"id":"b{number}"}}', f"day={number}/a.jsonl")
+    (block,) = open_source(tmp_path).blocks()
+    assert block.frame().rows() == [(f"{letter}{number}", str(number)) for number in range(20) for letter in "ab"]

@@ -1,5 +1,6 @@
 """Dialects of delimited text, the doubt between them, and what database clients print around the rows."""
 
+import gzip
 import random
 
 import pytest
@@ -162,3 +163,9 @@ def test_small_files_make_one_block_and_keep_their_row_numbers(tmp_path):
     assert (tmp_path / "out.csv").read_text() == "id,n,day\n" + "".join(f"a{n},1,{n}\n" for n in range(30))
     saved(tmp_path, "id,n\n\na,1\nb\n", "parts/day=17/p.csv")
     assert refusal(tmp_path / "parts").startswith("Row 4 of day=17/p.csv")
+
+
+def test_a_cut_last_row_among_small_archives_keeps_its_number(tmp_path):
+    for number in range(5):
+        saved(tmp_path, gzip.compress(b"id,n\na,1\n\nb,2\nc" + b",3" * (number != 3)), f"{number}.csv.gz")
+    assert refusal(tmp_path).startswith("Row 5 of 3.csv.gz")

@@ -11,7 +11,7 @@ import polars as pl
 from blindalign.errors import InputError
 from blindalign.tables.headers import numbered
 from blindalign.tables.rows import Rows, indices_of
-from blindalign.tables.rows.frames import FrameRows, LoadedPiece, is_known_zone, or_refuse
+from blindalign.tables.rows.frames import FrameRows, LoadedPiece, is_known_zone, or_refuse, side_by_side
 from blindalign.tables.rows.nesting import uuids_as_text
 from blindalign.tables.rows.numbering import Origin, Span
 from blindalign.tables.rows.values import Kinds, typed_series
@@ -89,7 +89,7 @@ class _Stretch(Rows):
 
     def frame(self, columns: Sequence[int | str] | None = None) -> pl.DataFrame:
         chosen = indices_of(columns, self.source.names)
-        return pl.DataFrame([self.source.series(i).slice(self.start, self.count) for i in chosen])
+        return side_by_side([self.source.series(i).slice(self.start, self.count) for i in chosen])
 
     def take(self, indices: np.ndarray) -> Rows:
         return FrameRows(self.frame()).take(indices)

@@ -21,7 +21,7 @@ from blindalign.storage import InputFile, OutputFile
 from blindalign.tables.formats.fetching import fetched, is_distant
 from blindalign.tables.headers import partition_names
 from blindalign.tables.limits import check_columns, require_memory
-from blindalign.tables.rows.frames import POLARS_FAILURES, FrameRows, LoadedPiece
+from blindalign.tables.rows.frames import POLARS_FAILURES, FrameRows, LoadedPiece, side_by_side
 from blindalign.tables.rows.numbering import Origin, Span
 from blindalign.tables.rows.shared import WIDE
 from blindalign.tables.source import Piece, Source, labels
@@ -151,7 +151,7 @@ class _Shape:
     def completed(self, frame: pl.DataFrame, run: Sequence[RowGroup], start: int) -> pl.DataFrame:
         """With the table's columns and types. `frame` holds the rows of these groups from `start` on."""
         if frame.columns != list(self.schema) or frame.dtypes != list(self.schema.values()):
-            frame = pl.DataFrame([frame.get_column(name).cast(dtype) for name, dtype in self.schema.items()])
+            frame = side_by_side([frame.get_column(name).cast(dtype) for name, dtype in self.schema.items()])
         if not self.added:
             return frame
         groups, _, counts = zip(*_covered(run, start, len(frame)), strict=True)

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from blindalign.errors import InputError
-from blindalign.tables.rows.frames import or_refuse
+from blindalign.tables.rows.frames import or_refuse, side_by_side
 from blindalign.tables.rows.nesting import changed, leaf_types, leaves
 
 UNSPELLABLE = "A value, such as an infinite date, cannot be written as text.", "Write .parquet or .arrow instead."
@@ -31,7 +31,7 @@ def delimited(frame: pl.DataFrame, separator: str) -> np.ndarray:
     def write() -> np.ndarray:
         text = io.BytesIO()
         plain = all(isinstance(dtype, pl.String) for dtype in frame.dtypes)
-        flat = frame if plain else pl.DataFrame([flattened(column) for column in frame])
+        flat = frame if plain else side_by_side([flattened(column) for column in frame])
         # A lone null would be a blank line, which readers skip.
         flat.write_csv(text, include_header=False, separator=separator, null_value='""' if frame.width == 1 else "")
         return np.frombuffer(text.getvalue(), np.uint8)
@@ -45,7 +45,7 @@ def json_lines(frame: pl.DataFrame) -> np.ndarray:
     def write() -> np.ndarray:
         stream = io.BytesIO()
         columns, marked = zip(*map(_for_json, frame), strict=True)
-        pl.DataFrame(columns).write_ndjson(stream)
+        side_by_side(columns).write_ndjson(stream)
         text = re.sub(_MARKED.encode(), rb"\1", stream.getvalue()) if any(marked) else stream.getvalue()
         return np.frombuffer(text, np.uint8)
 
@@ -57,16 +57,18 @@ def flattened(column: pl.Series) -> pl.Series:
     dtype = column.dtype
     if isinstance(dtype, pl.String) or dtype.is_numeric():
         return column
+    # Polars would take a name such as `^x$` for a pattern.
+    name, column = column.name, column.alias("v")
     if dtype.is_extension():
-        return flattened(column.ext.storage())
+        return flattened(column.ext.storage()).alias(name)
     if dtype == pl.Duration:
-        return column.dt.to_string("iso")
+        return column.dt.to_string("iso").alias(name)
     values, marked = _for_json(column)
     if not dtype.is_nested():
-        return values
-    text = values.alias("v").to_frame().to_struct().struct.json_encode()
-    text = text.str.strip_prefix('{"v":').str.strip_suffix("}").set(column.is_null(), None).alias(column.name)
-    return text.str.replace_all(_MARKED, "$1") if marked else text
+        return values.alias(name)
+    text = values.to_frame().to_struct().struct.json_encode()
+    text = text.str.strip_prefix('{"v":').str.strip_suffix("}").set(column.is_null(), None)
+    return (text.str.replace_all(_MARKED, "$1") if marked else text).alias(name)
 
 
 def _for_json(column: pl.Series) -> tuple[pl.Series, bool]:
@@ -76,7 +78,7 @@ def _for_json(column: pl.Series) -> tuple[pl.Series, bool]:
         return column, False
     while any(leaf.is_extension() for leaf in leaf_types(column.dtype)):
         column = changed(column, lambda values, dtype: values.ext.storage() if dtype.is_extension() else None)
-    found, marked = leaves(column), False
+    found, marked = leaves(column.alias("v")), False
 
     def change(values: pl.Expr, dtype: Any) -> pl.Expr | None:
         nonlocal marked

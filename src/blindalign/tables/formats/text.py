@@ -8,7 +8,7 @@ from blindalign.errors import spell
 from blindalign.tables.formats.fetching import fetched
 from blindalign.tables.limits import ROW_BYTES
 from blindalign.tables.rows import Rows, concatenate
-from blindalign.tables.rows.numbering import Origin, Span
+from blindalign.tables.rows.numbering import Origin, RowError, Span
 from blindalign.tables.source import Piece
 
 TOO_LONG = (
@@ -41,7 +41,13 @@ class Batch:
     distant: bool
 
     def load(self) -> Rows:
-        blocks = list(fetched(lambda piece: piece.load(), self.pieces, self.distant))
+        blocks: list[Rows] = []
+        try:
+            for rows in fetched(lambda piece: piece.load(), self.pieces, self.distant):
+                blocks.append(rows)
+        except RowError as error:
+            error.after = [rows.span for rows in blocks]
+            raise
         span = Span.joined([rows.span for rows in blocks])
         rows = concatenate(blocks)
         rows.span = span
@@ -53,8 +59,9 @@ def batched(pieces: Iterable[SizedPiece], block_bytes: int, distant: bool = Fals
     held: list[SizedPiece] = []
     size = 0
     for piece in pieces:
-        # A piece that goes on from the one before starts a batch, so that a row's number never depends on its batch.
-        if held and (size + piece.nbytes > block_bytes or piece.origin.above is None):
+        # What was cut from a file for a reason stays apart. A last line without its line end was not.
+        apart = piece.origin.above is None and piece.nbytes > block_bytes // 16
+        if held and (apart or size + piece.nbytes > block_bytes):
             yield held[0] if len(held) == 1 else Batch(held, distant)
             held, size = [], 0
         held.append(piece)

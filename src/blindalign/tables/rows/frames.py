@@ -59,7 +59,7 @@ class FrameRows(Rows):
             return _unbundled(frame, [self._bundling[i] for i in indices_of(columns, names)])
         if columns is None:
             return frame
-        return pl.DataFrame([frame.to_series(i) for i in indices_of(columns, frame.columns)])
+        return side_by_side([frame.to_series(i) for i in indices_of(columns, frame.columns)])
 
     def take(self, indices: np.ndarray) -> Self:
         frame, bundling = self._movable()
@@ -127,9 +127,14 @@ def is_known_zone(zone: str | None) -> bool:
     return False
 
 
+def side_by_side(columns: Iterable[pl.Series]) -> pl.DataFrame:
+    """A frame of these columns. Given a list, Polars would rename one that has no name, as pandas' index has not."""
+    return pl.DataFrame({column.name: column for column in columns})
+
+
 def with_numbers(frame: pl.DataFrame, name: str, numbers: np.ndarray | None) -> pl.DataFrame:
     """The frame after a first column of `numbers`, if there are any."""
-    return frame if numbers is None else pl.DataFrame([pl.Series(name, numbers), *frame.get_columns()])
+    return frame if numbers is None else side_by_side([pl.Series(name, numbers), *frame.get_columns()])
 
 
 def frame_pieces(frames: Iterable[pl.DataFrame], origin: Origin, block_bytes: int) -> Iterator[LoadedPiece]:
@@ -203,4 +208,4 @@ def _unbundled(bundles: pl.DataFrame, wanted: Sequence[tuple[str, int, int | Non
             places = np.array([place for _, place in some], np.uint32)[:, None]
             bundle = bundle.reshape((-1,)).gather((places + np.arange(rows, dtype=np.uint32) * dtype.size).ravel())
         columns.update({name: bundle.slice(i * rows, rows).alias(name) for i, (name, _) in enumerate(some)})
-    return pl.DataFrame([columns[name] for name, *_ in wanted])
+    return side_by_side([columns[name] for name, *_ in wanted])

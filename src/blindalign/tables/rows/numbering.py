@@ -57,9 +57,11 @@ class RowError(InputError):
     def __init__(self, origin: Origin, index: int, problem: str, cure: str = "") -> None:
         super().__init__(f"A row {problem}", cure)
         self.origin, self.index, self.problem = origin, index, problem
+        #: What was read before it by the same task, where that took several pieces.
+        self.after: Sequence[Span] = ()
 
     def __reduce__(self) -> tuple[object, ...]:
-        return RowError, (self.origin, self.index, self.problem, self.cure)
+        return RowError, (self.origin, self.index, self.problem, self.cure), {"after": self.after}
 
 
 class Numbering:
@@ -73,9 +75,9 @@ class Numbering:
         self._spans: list[tuple[Span, int]] = []
 
     def add(self, span: Span | RowError) -> None:
+        for part in span.parts if isinstance(span, Span) else span.after:
+            self.add(part)
         if isinstance(span, Span) and span.parts:
-            for part in span.parts:
-                self.add(part)
             return
         if span.origin.above is not None:
             self._above = span.origin.above

@@ -18,7 +18,7 @@ from blindalign.storage import InputFile
 from blindalign.tables import headers
 from blindalign.tables.formats.excel.archive import check_unpacked_size, sheet_parts, survey_sheet, with_texts
 from blindalign.tables.limits import HEAD_ROWS, extra, require_memory
-from blindalign.tables.rows.frames import FrameRows, LoadedPiece, blocks_of
+from blindalign.tables.rows.frames import FrameRows, LoadedPiece, blocks_of, side_by_side
 from blindalign.tables.rows.numbering import Origin, Span
 from blindalign.tables.rows.values import Kinds, as_text, typed_series
 from blindalign.tables.source import Source, labels
@@ -62,7 +62,7 @@ class _SheetRows(FrameRows):
     def as_written(self) -> pl.DataFrame:
         """A sheet has one type of number, and shows 3 beside 0.5 without a point."""
         columns = (it.cast(pl.String).str.strip_suffix(".0") if it.dtype == pl.Float64 else it for it in self.frame())
-        return pl.DataFrame(list(columns))
+        return side_by_side(columns)
 
 
 class WorkbookSource(Source):
@@ -83,9 +83,9 @@ class WorkbookSource(Source):
         self.held_bytes = held
         keys = set(map(self.find, wanted))
         self._places = [body.places for body in bodies]
-        self._frame = pl.DataFrame(
+        self._frame = side_by_side(
             [
-                _typed(name, [cell for body in bodies for cell in body.columns[index]], index in keys)
+                _typed([cell for body in bodies for cell in body.columns[index]], index in keys).alias(name)
                 for index, name in enumerate(self.names)
             ]
         )
@@ -186,20 +186,20 @@ def _body(sheet: _Sheet, read: ReadOptions, wanted: Sequence[str]) -> _Body:
     return _Body(list(compress(sheet.head[top], used)), list(compress(columns, used)), places)
 
 
-def _typed(name: str, cells: list[Any], is_key: bool) -> pl.Series:
+def _typed(cells: list[Any], is_key: bool) -> pl.Series:
     if "" in cells:
         cells = [None if cell == "" else cell for cell in cells]
-    series = typed_series(name, cells, Kinds().observe(cells).dtype)
+    series = typed_series("", cells, Kinds().observe(cells).dtype)
     # A workbook has no type for integers.
     if series.dtype == pl.Float64 and ((series.abs() < _EXACT_BELOW) & (series == series.floor())).all():
         return series.cast(pl.Int64)
-    return _as_shown(name, cells) if is_key and float in set(map(type, cells)) else series
+    return _as_shown(cells) if is_key and float in set(map(type, cells)) else series
 
 
-def _as_shown(name: str, keys: list[Any]) -> pl.Series:
+def _as_shown(keys: list[Any]) -> pl.Series:
     """Keys as a spreadsheet spells them: 250 beside 250.1, and an exponent if it has dropped digits."""
     long = {key for key in keys if type(key) is float and abs(key) >= _EXACT_BELOW}
     # Other programs write a 16th digit, which is exact as far as floats go.
     if all(float(f"{key:.14E}") == key for key in long) or max(map(abs, long)) >= 2**53:
         keys = [f"{key:.14E}" if key in long else key for key in keys]
-    return typed_series(name, keys, None)
+    return typed_series("", keys, None)

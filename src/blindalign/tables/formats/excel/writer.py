@@ -82,7 +82,9 @@ def _rows(frame: pl.DataFrame, starts: pl.Series, first: int) -> bytes:
     for index, dtype in enumerate(frame.dtypes):
         by_type.setdefault(dtype, []).append(index)
     count, columns = len(frame), frame.get_columns()
-    cells = pl.concat([_cells(pl.concat([columns[i] for i in group], rechunk=True)) for group in by_type.values()])
+    cells = pl.concat(
+        [_cells(pl.concat([columns[i] for i in group], rechunk=True).alias("v")) for group in by_type.values()]
+    )
     row, column = np.divmod(np.arange(count * frame.width), frame.width)
     cells = cells.gather(np.argsort(np.concatenate(list(by_type.values())))[column] * count + row)
     if (too_long := cells == _TOO_LONG).any():

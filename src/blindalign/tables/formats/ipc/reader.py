@@ -24,6 +24,7 @@ from blindalign.tables.formats.ipc.schema import (
     uuid_marks,
 )
 from blindalign.tables.formats.ipc.slicing import BUFFERS, COMPRESSION, LENGTH, NODES, BatchSlice, TooLargeError
+from blindalign.tables.rows.frames import side_by_side
 from blindalign.tables.rows.nesting import uuids_as_text
 
 _MAGIC, _CONTINUATION = b"ARROW1", b"\xff\xff\xff\xff"
@@ -184,7 +185,7 @@ def _frame(form: _Form, batches: list[bytes]) -> pl.DataFrame:
     frame = pl.read_ipc_stream(stream)
     if b"arrow.uuid" not in form.schema:
         return frame
-    return pl.DataFrame(list(map(uuids_as_text, frame, map(uuid_marks, schema_of(form.schema).tables(FIELDS)))))
+    return side_by_side(list(map(uuids_as_text, frame, map(uuid_marks, schema_of(form.schema).tables(FIELDS)))))
 
 
 @lru_cache(8)

@@ -10,6 +10,7 @@ from blindalign.tables.formats.parquet import thrift
 from blindalign.tables.formats.parquet.metadata import MAGIC, Chunk, Pages, Physical, chunk_range, moved, row_group
 from blindalign.tables.formats.parquet.schema import Column, Schema
 from blindalign.tables.formats.parquet.thrift import Struct
+from blindalign.tables.rows.frames import side_by_side
 
 #: The fields of a PageHeader, and the kinds of page.
 _KIND, _UNPACKED_BYTES, _BYTES, _, _HEADER_V1, _, _, _HEADER_V2 = range(1, 9)
@@ -73,7 +74,7 @@ def frames(
                     raise ValueError("a column is too short")
                 held[index] = held[index].append(more) if len(held[index]) else more
         count = min(step, rows, *map(len, held))
-        yield pl.DataFrame([series.slice(0, count) for series in held])
+        yield side_by_side([series.slice(0, count) for series in held])
         held, rows = [series.slice(count) for series in held], rows - count
 
 

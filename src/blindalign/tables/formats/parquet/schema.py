@@ -16,6 +16,7 @@ from blindalign.tables.formats.parquet import thrift
 from blindalign.tables.formats.parquet.metadata import MAGIC, Element, File, Physical, ending
 from blindalign.tables.formats.parquet.thrift import Struct
 from blindalign.tables.limits import check_columns
+from blindalign.tables.rows.frames import side_by_side
 from blindalign.tables.rows.nesting import leaf_types, leaves, uuids_as_text, with_leaf_types
 
 _ARROW_NOTE = b"ARROW:schema"
@@ -114,7 +115,7 @@ class Schema:
         columns = frame.get_columns()
         for index in self._with_uuids:
             columns[index] = uuids_as_text(columns[index], map(_is_uuid, self.columns[index].plain))
-        return pl.DataFrame(columns)
+        return side_by_side(columns)
 
     def __getstate__(self) -> dict[str, Any]:
         return {"tree": self.tree, "arrow": self.arrow, "unit": self.unit}
