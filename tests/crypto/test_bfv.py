@@ -1,5 +1,6 @@
 """Results are right without the mask, the public-key encryption and the switch, so each has a test of its own."""
 
+import resource
 import zlib
 
 import numpy as np
@@ -8,6 +9,7 @@ import tenseal.sealapi as seal
 
 from blindalign.crypto import bfv
 from blindalign.crypto.bfv import SLOTS, WIDE_PRIME, Damaged, Holder, Multiplier
+from blindalign.errors import InputError
 
 RANDOM = np.random.default_rng(1)
 
@@ -149,3 +151,16 @@ def test_well_formed_nonsense_does_not_trouble_seal(pair):
     with pytest.raises(Damaged):
         total = product(multiplier, operand, values)
         multiplier.add_product(total, multiplier.operand(operand), multiplier.factor(-values))
+
+
+def test_a_failed_write_is_this_machines_fault():
+    holder, limits = bfv.Holder(bfv.WIDE_PRIME), resource.getrlimit(resource.RLIMIT_FSIZE)
+    multiplier, values = bfv.Multiplier(bfv.WIDE_PRIME, holder.public_key), np.ones(bfv.SLOTS, np.int64)
+    ciphertext = holder.encrypt(values)
+    for step in (lambda: holder.encrypt(values), lambda: multiplier.operand(ciphertext)):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+        try:
+            with pytest.raises(InputError, match="temporary file"):
+                step()
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)

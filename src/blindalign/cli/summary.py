@@ -1,6 +1,7 @@
 """What a party is told once its run has succeeded."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from blindalign.alignment.result import overlap
 from blindalign.reports import Report
@@ -15,7 +16,7 @@ MOST_LINES = 120
 MOST_PASSES = 12
 
 
-def summary(report: Report, written: Iterable[tuple[Report, object]], unmatched: object = None) -> str:
+def summary(report: Report, written: Iterable[tuple[Report, Any]], unmatched: Any = None) -> str:
     """An alignment's summary. `written` has each party's report and aligned file: in a rehearsal, everyone's."""
     lines = [f"Done: {overlap(report)}.", *pass_lines(report)]
     for its, out in written:

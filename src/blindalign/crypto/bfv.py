@@ -26,6 +26,8 @@ import numpy as np
 import tenseal.sealapi as seal
 import zstandard
 
+from blindalign.errors import InputError
+
 SLOTS = 8192
 #: The plain moduli. All are 1 modulo 2 * SLOTS, which gives a plaintext its slots.
 WIDE_PRIME = 2**44 - 16383
@@ -231,6 +233,17 @@ class _Scheme:
 _scheme = cache(_Scheme)
 
 
+@contextmanager
+def _writing() -> Iterator[None]:
+    """A write that fails is this machine's fault, and must not be taken for a damaged ciphertext."""
+    try:
+        yield
+    except (OSError, RuntimeError):
+        raise InputError(
+            "Cannot write a temporary file for SEAL.", "Free some space in the temporary folder, or lift `ulimit -f`."
+        ) from None
+
+
 class _Scratch:
     """A file for public keys and ciphertexts, since TenSEAL saves and loads by path only. On Linux it is in memory."""
 
@@ -247,7 +260,8 @@ class _Scratch:
 
     def save(self, item: Any) -> bytes:
         """The serial form without compression, under which its size would vary."""
-        item.save(self._path)
+        with _writing():
+            item.save(self._path)
         with open(self._path, "rb", buffering=0) as file:
             saved = file.read()
         body = self._decompressor.decompressobj().decompress(memoryview(saved)[_HEADER:])
@@ -256,7 +270,7 @@ class _Scratch:
 
     def load(self, item: Any, scheme: _Scheme, frame: _Frame, wire: bytes | np.ndarray) -> Any:
         # Not truncated, so that its pages stay. SEAL reads no further than its header says.
-        with open(self._path, "r+b", buffering=0) as file:
+        with _writing(), open(self._path, "r+b") as file:
             file.write(frame.from_wire(wire))
         item.load(scheme.context, self._path)
         return item
