@@ -34,6 +34,7 @@ SPELLINGS = {
     "f" * 32: ["'" + "F" * 32],
 }
 MARKERS = ["\\N", "NULL", "null", "None", "nan", "NaN", "NaT", "N/A", "#N/A", "<NA>", "#REF!", " NULL ", '="NULL"']
+MARKERS += ["undefined", "(none)", "#NV", "#WERT!", "#¡VALOR!", "#ЗНАЧ!", "1.#QNAN"]
 MARKERS += [".", "-", "--", "?", "***", "( ) -", "—", "…", '=""', "\u200b"]
 MARKERS += [hashlib.md5(b"").hexdigest().upper(), base64.b64encode(hashlib.sha256(b"").digest()).decode()]
 COLUMNS = {
@@ -177,6 +178,9 @@ CUT = [f"4409811990032{n}000" for n in range(10, 30)]
     [
         (["138****8001"], "masked"),
         (["•••• 1234"], "masked"),
+        (["XXX-XX-1234"], "masked"),
+        (["+86 138xxxx8001"], "masked"),
+        (["#### #### #### 1234"], "masked"),
         (["a***@example.org"], "masked"),
         (["1.38E10"], "spreadsheet"),
         (["1,38E+10"], "spreadsheet"),
@@ -192,6 +196,11 @@ def test_a_key_that_has_lost_characters_stops_the_run_or_is_blank(keys, naming, 
 @pytest.mark.parametrize("keys", [CUT[1:], CUT[:5] * 9, [*CUT, "440981199003210001"], [key[:15] for key in CUT]])
 def test_long_numbers_that_may_end_in_zeros_by_chance_stay(keys):
     assert digests(keys, block_bytes=100) == expected(*keys)
+
+
+def test_codes_with_several_xs_are_no_masks():
+    keys = ["BOFAUS3NXXX", "XXXX1234", "AXXXX123456", "1XX2XX34567", "12XxXx34567", "XXX1234567"]
+    assert digests(keys) == expected(*keys)
 
 
 def test_the_report_and_inspect_say_which_rows_were_taken_as_blank(tmp_path):

@@ -12,7 +12,7 @@ from blindalign.keys import forms, strays
 from blindalign.keys.forms import Scanned
 from blindalign.keys.kinds import reader_of
 from blindalign.keys.kinds.integers import read_integers
-from blindalign.keys.nulls import HASHES_OF_NOTHING, NULL_MARKERS
+from blindalign.keys.nulls import HASHES_OF_NOTHING, KEY_MARKERS, NULL_MARKERS
 from blindalign.keys.survey import LEAST_CUT, Question, Seen, Survey
 from blindalign.keys.texts import CASES, Texts, pack
 from blindalign.options import KeyOptions
@@ -20,6 +20,9 @@ from blindalign.options.kinds import DEFAULT_RULE, KINDS, Kind
 
 if TYPE_CHECKING:
     from blindalign.tables.rows import Rows
+
+#: Not through `_listed`, which would load Polars in every run for those beyond ASCII.
+_KEY_MARKERS = tuple(marker.encode() for marker in KEY_MARKERS)
 
 
 @dataclass(frozen=True)
@@ -88,7 +91,7 @@ def read_column(cells: Cells, column: KeyColumn, options: KeyOptions, survey: Su
 def values_of(cells: Cells, column: KeyColumn, options: KeyOptions, survey: Survey) -> Scanned:
     """The first steps of `read_column`: the default rule, and blanks for markers and for visibly damaged keys."""
     compatible = column.kind is not None
-    listed = _listed((*NULL_MARKERS, *HASHES_OF_NOTHING, *options.null), compatible)
+    listed = _listed((*NULL_MARKERS, *HASHES_OF_NOTHING, *options.null), compatible) + _KEY_MARKERS
     scanned = forms.default_rule(cells.texts, listed, compatible)
     rounded = 0 if cells.from_numbers else forms.ROUNDED
     for seen, found in (

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 NOT_WHOLE = 1 << 0  # anything but 42, -42 and 42.0
 WHOLE_FLOAT = 1 << 1  # 42.0
 ROUNDED = 1 << 2  # 1.38E+10
-MASKED = 1 << 3  # 138****8000
+MASKED = 1 << 3  # 138****8000, XXX-XX-1234
 LONG = 1 << 4  # a whole number of over 15 digits
 CUT = 1 << 5  # such a number with only zeros from its 16th digit on
 EMAIL = 1 << 6
@@ -271,6 +271,27 @@ def _number_forms(data: np.ndarray, start: int, end: int, classes: np.ndarray) -
 
 
 @step
+def _is_crossed_out(data: np.ndarray, start: int, end: int, digits: int) -> bool:
+    """Whether the text is a number of nine or more places, of which four or more in a row are X, x or #.
+
+    Those are letters of real codes too, so any other letter, or a second run, clears the text.
+    """
+    crosses = mark = 0
+    closed = False
+    for at in range(start, end):
+        byte = data[at]
+        if byte == 88 or byte == 120 or byte == 35:
+            if closed or (crosses and byte != mark):
+                return False
+            crosses, mark = crosses + 1, byte
+        elif 48 <= byte <= 57:
+            closed = crosses > 0
+        elif not (byte == 32 or byte == 40 or byte == 41 or byte == 43 or byte == 45 or byte == 46):
+            return False
+    return crosses >= 4 and crosses + digits >= 9
+
+
+@step
 def _is_address(data: np.ndarray, start: int, end: int, classes: np.ndarray) -> bool:
     r"""For a text with one @ and no white space: whether it is .+@.+\..+"""
     at = end - 2
@@ -344,6 +365,8 @@ def _scan(
                 case = LOWER if seen & CAPITAL else KEEP
             elif not digits:
                 form |= PUNCTUATION if not seen & LETTER else 0 if ats else WORD
+            elif size - digits >= 4 and _is_crossed_out(data, start, end, digits):
+                form |= MASKED
             if seen & STAR and (digits or ats):
                 stars = 0
                 for index in range(np.uint64(start), np.uint64(end)):

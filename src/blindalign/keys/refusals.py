@@ -75,7 +75,7 @@ class Findings:
         if counts[seen := Seen.CUT] and self.survey.settled.get(Question.ALL_CUT):
             yield seen, f"{self._some(seen, 'long number')} with only zeros from the 16th digit on: {dropped}", as_text
         if counts[seen := Seen.MASKED]:
-            what = f"{self._some(seen, 'masked key')} with * in place of characters, which would match other people's"
+            what = f"{self._some(seen, 'masked key')} with * or X for some characters, which would match other people's"
             yield seen, what, f"Export the column again without masking. {_insist()}"
         if counts[seen := Seen.INVALID] and kind:
             cure = "Correct the table."
@@ -112,7 +112,8 @@ def repeats_refusal(duplicate_rows: int, examples: Sequence[tuple[int, int]], wh
         f"The table has {counted(duplicate_rows, 'row')} with the key of an earlier row "
         f"({listed(pairs, duplicate_rows)}).",
         f"Add {drop}, so that a repeated key matches nobody, or add a key column that tells the rows apart. "
-        f"If such rows are surely the same sample, {first} or {last} uses one of them, and {keep} writes them all.",
+        f"If such rows are surely the same sample, {first} or {last} uses one of them. "
+        f"A run that only aligns, on one key, can also write them all with {keep}.",
     )
 
 
