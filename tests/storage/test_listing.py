@@ -42,6 +42,18 @@ def test_markers_and_work_folders_are_passed_over(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("part", "companion"),
+    [("0000_part_00", "manifest"), ("venue_0001_part_00.csv", "venue_manifest"), ("q.csv", "q.csv.metadata")],
+)
+def test_what_a_warehouse_writes_about_its_files_is_passed_over(tmp_path, part, companion):
+    assert keys(filled(tmp_path, part, companion)) == [part]
+
+
+def test_a_manifest_beside_other_files_is_a_table(tmp_path):
+    assert keys(filled(tmp_path, "a_0000_part_00", "manifest")) == ["a_0000_part_00", "manifest"]
+
+
+@pytest.mark.parametrize(
     "name", ["q1.csv.bak", "q1.csv~", "q2.csv._COPYING_", "README.md", "_q2.csv", ".q2.csv", "_old/q.csv"]
 )
 def test_a_file_that_may_be_no_part_of_the_table_is_refused_by_name(tmp_path, name):

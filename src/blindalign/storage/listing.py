@@ -39,6 +39,7 @@ _LOGS = {
     "_spark_metadata": ("the output of a Spark stream", None),
 }
 _HIVE_TRANSACTION = re.compile(r"(delete_)?delta_\d{7,}_\d{7,}.*")
+_REDSHIFT_PART = re.compile(r"(.*)\d{4}_part_\d\d+(\.\w+)*")
 _PICK = "Move it away, or pick the table's files with a pattern, such as 'data/part-*.csv'."
 
 
@@ -84,8 +85,9 @@ class _Walk:
         logs = (_logged(folder.place, entry.name) for entry in found if entry.is_folder)
         refusal = next(filter(None, logs), None) or _unfinished(folder.place, found) or folder.refusal
         folder, partitions = replace(folder, refusal=refusal), _partitions(folder.names)
+        companions = _companions({entry.name for entry in found if not entry.is_folder})
         for entry in found:
-            if not (inner := _follow(folder, entry, self._pattern)):
+            if entry.name in companions or not (inner := _follow(folder, entry, self._pattern)):
                 continue
             if (first := self.seen.setdefault(inner.real, inner.place)) is not inner.place:
                 raise InputError(f"Through a link, {inner.place} and {first} are one, and would count twice.", _PICK)
@@ -129,6 +131,13 @@ def _logged(folder: Location, subfolder: str) -> InputError | None:
     export = "Export its present rows as Parquet or CSV, with the program that keeps it."
     cause = f"{folder} is {kind}, whose files also hold rows that were deleted or never committed."
     return InputError(cause, whole if subfolder == DELTA_LOG else export)
+
+
+def _companions(files: set[str]) -> set[str]:
+    """Redshift's manifest and Athena's metadata. A table may have such a name too, so the files beside it decide."""
+    prefixes = {part[1] for name in files if (part := _REDSHIFT_PART.fullmatch(name))}
+    results = (name for name in files if name.endswith((".csv", ".txt")))
+    return files & {*(f"{prefix}manifest" for prefix in prefixes), *(f"{name}.metadata" for name in results)}
 
 
 def _unfinished(folder: Location, found: Sequence[Entry]) -> InputError | None:
