@@ -142,7 +142,8 @@ def samples_in(path: Path) -> np.ndarray:
     if path.suffix == ".xlsx":
         from python_calamine import CalamineWorkbook
 
-        return np.array([int(row[1]) for row in CalamineWorkbook.from_path(path).get_sheet_by_index(0).to_python()[1:]])
+        sheet = CalamineWorkbook.from_path(path).get_sheet_by_index(0, load_merged_cells=False)
+        return np.array([int(row[1]) for row in sheet.to_python()[1:]])
     return _READERS[path.suffix[1:]](path).select(SAMPLE.cast(pl.Int64)).collect().to_series().to_numpy()
 
 

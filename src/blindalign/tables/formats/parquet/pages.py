@@ -159,6 +159,8 @@ def _pages(file: InputFile, chunk: Struct, check: Callable[[int], None]) -> Iter
         while at + length > len(text):
             read_on(at + length - len(text))
         data, at = text[at : at + length], at + length
+        if length > PAGE_BYTES:
+            text, at = text[at:], 0
         if header[_KIND] == _DICTIONARY:
             yield _Page(data, 0, None, size, False)
         elif header[_KIND] in (_DATA_V1, _DATA_V2):

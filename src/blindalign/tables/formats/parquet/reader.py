@@ -80,10 +80,10 @@ class _Group(RowGroup):
         return chunks
 
     def check_page(self, memory: int | None, size: int) -> None:
-        # A writer that makes one huge page of a column does so with all.
+        # A writer that makes one huge page of a column does so with all. The engine has not set room aside for them.
         if size > 32 * pages.PAGE_BYTES:
             whole = size >= self.nbytes // len(self.form.columns) // 2
-            require_memory(max(size, self.nbytes) if whole else size, memory, str(self.file), _REMEDY)
+            require_memory(max(size, 3 * self.nbytes) if whole else size, memory, str(self.file), _REMEDY)
 
 
 class ParquetSource(ColumnarSource):
