@@ -42,6 +42,23 @@ def test_whatever_a_backslash_writer_writes_is_read_back(tmp_path, write, separa
         assert frame_of(table, block_bytes=chance.choice([20, 1 << 20]), quoting="backslash").rows() == rows
 
 
+@pytest.mark.parametrize("block_bytes", [8, 1 << 20])
+@pytest.mark.parametrize("width", [1, 2, 3])
+def test_a_row_of_nulls_is_a_row(tmp_path, width, block_bytes):
+    lines = [["id", "a", "b"], ["\\N"] * 3, ["k", "x", "y"], [], ["\\N"] * 3]
+    table = saved(tmp_path, "".join("\t".join(line[:width]) + "\n" for line in lines))
+    nothing = (None,) * width if width > 1 else ("",)
+    rows = frame_of(table, block_bytes=block_bytes, quoting="backslash").rows()
+    assert rows == [nothing, ("k", "x", "y")[:width], nothing]
+
+
+@pytest.mark.parametrize(
+    "text", [" id | n\n----+---\n a  | 1\n(1 row)\n", "+----+---+\n| id | n |\n+----+---+\n| a  | 1 |\n+----+---+\n"]
+)
+def test_a_table_drawn_for_the_screen_is_called_that(tmp_path, text):
+    assert "drawn for the screen" in refusal(saved(tmp_path, text))
+
+
 def test_requoting_stays_within_its_room():
     chance = random.Random(0)
     for _ in range(2000):
@@ -120,6 +137,7 @@ def test_ctrl_a_separates(tmp_path, spelled):
         "\n\n(2 row(s) affected)",
         "\n\n(2 行受影响)\n",
         "\n\n2 rows selected.\n\nElapsed: 00:00:00.01\n",
+        "\n\n2 rows selected.\n\nSQL> spool off\n",
         "\n\n  2 record(s) selected.\n\n",
         "\n2 rows in set (0.00 sec)\n",
         "\n\\.\n",

@@ -40,7 +40,8 @@ def parse(body: bytes | memoryview, layout: Layout, names: Sequence[str], origin
     # Room for the worst case. Pages that are never touched cost nothing.
     lines = np.empty(3 * size + 2 + WIDTH, np.uint8)
     offsets, blanks = np.empty(size // max(layout.width, 2) + 2, np.int64), np.empty(size + 1, np.int32)
-    shape = ord(layout.separator), layout.width, layout.spare
+    # A spreadsheet saves unused rows as separators alone, but a database's row of nulls is a row.
+    shape = ord(layout.separator), layout.width, layout.spare, layout.dialect.has_backslashes
     source = np.frombuffer(text, np.uint8)
     fault, count, skipped, cells = scanning.canonical_lines(
         source, size, valid_prefix(text), *shape, lines, offsets, blanks

@@ -9,6 +9,7 @@ _KNOWN = (
     rf"\(\d[\d,]* {_ROWS}(?: affected| returned| selected)?\)",  # psql, sqlcmd, isql, Presto
     rf"\d+ {_ROWS} (?:selected|affected|returned|retrieved|fetched|in set)\.?(?: \([\d.,]+ ?sec(?:onds)?\))?",
     r"no rows selected",  # Oracle
+    r"SQL> ?(?i:spool (?:off|out)|exit|quit);?",
     r"\(\d+ ?(?:行受影响|行受到影响|行记录|行|Zeilen?(?: betroffen)?|lignes?(?: affectées)?|filas?(?: afectadas)?)\)",
     r"COPY \d+",
     r"\\\.",  # The end of PostgreSQL's text format in a dump

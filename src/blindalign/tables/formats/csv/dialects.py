@@ -62,7 +62,7 @@ def requoted(text: bytes | memoryview, dialect: Dialect, separator: str, width: 
     target = np.empty(3 * len(text) + 8, np.uint8)
     strict = dialect in (Dialect.ESCAPED, Dialect.ENCLOSED)
     empty_texts = width if dialect is Dialect.ESCAPED else 0
-    rules = dialect.has_quotes, dialect.has_backslashes, strict, empty_texts
+    rules = dialect.has_quotes, dialect.has_backslashes, strict, empty_texts, width == 1
     size, whole, odd, nulls, escaped = _requote(source, len(text), ord(separator), *rules, meanings, target)
     return Requoted(target[:size], whole, bool(odd), nulls, escaped)
 
@@ -81,6 +81,7 @@ def _requote(
     has_nulls: bool,
     strict: bool,
     empty_texts: int,
+    one_column: bool,
     meanings: np.ndarray,
     target: np.ndarray,
 ) -> tuple[int, int, int, int, int]:
@@ -88,13 +89,17 @@ def _requote(
 
     Three LFs follow the text, and `target` has room for 3 * size + 8 bytes. meanings[q, b] is what a backslash and b
     stand for, within quotes if q is 1, or else -1: that is odd if `strict`. In a row's first `empty_texts` cells,
-    nothing at all is an empty text, as opposed to a null.
+    nothing at all is an empty text, as opposed to a null. In `one_column`, a null becomes an empty text, since an
+    empty line is no row.
     """
     i = o = cell = whole = odd = nulls = escapes = 0
     while i < size or cell:
         if has_nulls and text[i] == BACKSLASH and text[i + 1] == NULL and _ends_cell(text[i + 2], separator):
             nulls += 1
             i += 2
+            if one_column:
+                target[o] = target[o + 1] = QUOTE
+                o += 2
         elif _ends_cell(text[i], separator):
             if cell < empty_texts and (cell or text[i] == separator):
                 target[o] = target[o + 1] = QUOTE

@@ -27,6 +27,7 @@ _SPELLED = {"\\t": "\t", "tab": "\t", "comma": ",", "semicolon": ";", "bar": "|"
 _SPELLED |= dict.fromkeys(("^a", "ctrl-a", "ctrl+a", "soh"), "\x01")
 _BY_CODE = re.compile(r"\\(?:([0-7]{1,3})|(?:x|u00)([0-9a-f]{2}))")
 _LINE = re.compile(rb"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]+")
+_DRAWN_RULE = re.compile(r"\+?-+(?:\+-+)+\+?")
 _EXCEL_HINT = re.compile(rb'"?sep=([^\r\n"])"?[,;\t|]*(?:\r\n?|\n)', re.IGNORECASE)
 
 
@@ -128,6 +129,9 @@ def find_layout(file: InputFile, read: ReadOptions, wanted: Sequence[str], diale
     if dialect.has_backslashes and b"\\" in line:
         plain = requoted(line, dialect, reading.separator, 0).text.tobytes()
         columns = _Reading(plain, 0, reading.separator, Dialect.CSV).grid[0]
+    if len(columns) > 1 and body and len(body[0]) == 1 and _DRAWN_RULE.fullmatch(body[0][0]):
+        cure = "Export it again: with psql's CSV format, mysql's batch mode, or a query given to blindalign."
+        raise InputError(f"{file} is a table drawn for the screen, whose cells are padded and may be wrapped.", cure)
     last = header + _is_underline(columns, reading.grid[header + 1 : header + 2])
     # Some programs end every data row with a separator, or only the header.
     spare = int(len(body) > 1 and all(len(row) == len(columns) + 1 and not row[-1] for row in body))

@@ -29,6 +29,7 @@ def canonical_lines(
     separator: int,
     width: int,
     spare: int,
+    null_rows: bool,
     lines: np.ndarray,
     offsets: np.ndarray,
     blanks: np.ndarray,
@@ -38,6 +39,7 @@ def canonical_lines(
     text[size] is LF, and bytes from `valid` on are badly encoded. A row has `width` cells and then `spare` empty
     ones, which are dropped. `lines` has room for 3 * size + 2 + WIDTH bytes. blanks[k] is the number of rows
     above the k-th blank one. A quote opens a cell only as its first byte, spaces around the quotes aside.
+    With `null_rows`, a row of several cells that are all empty is a row, and not blank.
     """
     other = QUOTE if separator == COMMA else COMMA
     i = o = rows = skipped = 0
@@ -96,7 +98,7 @@ def canonical_lines(
             return BAD_BYTES, rows, skipped, cells
         if i - start > ROW_BYTES:
             return TOO_LONG, rows, skipped, cells
-        blank = i - start == cells - 1
+        blank = i - start == cells - 1 and not (null_rows and width > 1 and cells == width + spare)
         if not blank and cells != width + spare:
             for k in range(start, i):
                 if text[k] != SPACE and text[k] != TAB and text[k] != separator:
