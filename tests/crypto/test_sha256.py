@@ -48,3 +48,12 @@ def test_threads_do_not_share_a_state():
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(hashed, range(8))) == list(map(hashed, range(8)))
+
+
+@pytest.mark.parametrize("longest", [1, 46, 47, 48])
+def test_rows_on_either_side_of_one_block_match_hashlib(longest):
+    random = np.random.default_rng(longest)
+    rows = [random.bytes(size) for size in [longest, *random.integers(0, longest + 1, 200)]]
+    offsets = np.cumsum([0, *map(len, rows)])
+    found = digest_rows(b"8 bytes:", np.frombuffer(b"".join(rows), np.uint8), offsets).astype(">u8").tobytes()
+    assert found == b"".join(hashlib.sha256(b"8 bytes:" + row).digest()[:16] if row else bytes(16) for row in rows)

@@ -30,6 +30,7 @@ _PROTOTYPES = {
     **{f"SHA{bits}_Init": CFUNCTYPE(c_int, _P) for bits in _SHA_BITS},
     **{f"SHA{bits}_Update": CFUNCTYPE(c_int, _P, _P, c_size_t) for bits in _SHA_BITS},
     **{f"SHA{bits}_Final": CFUNCTYPE(c_int, _P, _P) for bits in _SHA_BITS},
+    "SHA256_Transform": CFUNCTYPE(None, _P, _P),
     "BN_bin2bn": CFUNCTYPE(_P, _P, c_int, _P),
     "RSA_new": CFUNCTYPE(_P),
     "RSA_free": CFUNCTYPE(None, _P),
