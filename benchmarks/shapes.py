@@ -41,6 +41,7 @@ class Shape:
     save: Callable[[pl.DataFrame, Path], float]
     columns: int = 4
     megabytes: int = 450
+    options: str = ""
 
 
 def plain(
@@ -75,6 +76,11 @@ def growing(frame: pl.DataFrame, empty: float) -> pl.DataFrame:
     return frame.with_columns(note=pl.when(pl.int_range(pl.len()) >= empty * len(frame)).then(note))
 
 
+def one_key(frame: pl.DataFrame) -> pl.DataFrame:
+    """The first row again, 300 times for each row."""
+    return pl.concat([frame, frame[0].select(pl.all().repeat_by(300 * len(frame)).explode())])
+
+
 def with_lists(frame: pl.DataFrame) -> pl.DataFrame:
     tags = pl.concat_list(pl.format("a longer tag {}", SAMPLE % (97 + n)) for n in range(3))
     return frame.with_columns(tags=tags, scores=pl.concat_list(SAMPLE % (1000 + n) for n in range(4)))
@@ -97,6 +103,7 @@ SHAPES = [
     Shape("files-csv", 1_000_000, "csv csv", plain(partial(in_files, CSV))),
     Shape("files-parquet", 150_000, "parquet parquet", plain(partial(in_files, parquet))),
     Shape("files-jsonl", 150_000, "jsonl jsonl", plain(partial(in_files, JSON))),
+    Shape("one-key-300-times-rows", 100_000, "csv csv", plain(CSV, one_key), 4, 1000, "--duplicates first"),
     Shape("wide-csv", 20_000, "csv parquet", plain(CSV), 5000, 1000),
     Shape("wide-parquet", 20_000, "parquet csv", plain(partial(parquet, row_group_size=2000)), 5000, 1000),
     Shape("wide-arrow", 20_000, "arrow arrow", plain(one_batch), 5000, 1000),
@@ -120,13 +127,13 @@ def standard_job(rows: int, columns: int = 4) -> Job:
     return Job("standard", "shapes", "The standard job", (rows, rows), columns=columns)
 
 
-def align(inputs: Inputs, tables: list[Path], ending: str, megabytes: int) -> Measure:
+def align(inputs: Inputs, tables: list[Path], ending: str, megabytes: int, options: str) -> Measure:
     """Both outputs are written, since each takes another way through the writers."""
     folder = empty_folder(inputs, "ours")
 
     def files(party: int) -> list[str]:
         outputs = ["--out", f"common{party}.{ending}", "--unmatched", f"rest{party}.{ending}"]
-        return [str(tables[party]), "--key", "id", "--memory", f"{megabytes}MB", *outputs]
+        return [str(tables[party]), "--key", "id", "--memory", f"{megabytes}MB", *outputs, *options.split()]
 
     invite = "invites/p1.invite"
     host = Command("p0", [ours.BLINDALIGN, "host", *files(0), "--invite-dir", "invites", "--guest", "p1"])
@@ -158,13 +165,13 @@ def run_shape(shape: Shape, rows: int, work_dir: Path | None, beside: bool) -> t
         size = max(values, sum(file.stat().st_size for file in [tables[0], *tables[0].glob("*")] if file.is_file()))
         cap, note = shape.megabytes, ""
         try:
-            measure = align(inputs, tables, ending, cap)
+            measure = align(inputs, tables, ending, cap, shape.options)
         except RunFailed as failure:
             if not (needed := re.search(r"needs\s+about\s+([\d,]+)\s+MB", str(failure))):
                 raise
             cap, note = int(needed[1].replace(",", "")), f"refused under {cap} MB"
             # The other party's table may need a step more.
-            measure = align(inputs, tables, ending, cap := cap + 50)
+            measure = align(inputs, tables, ending, cap := cap + 50, shape.options)
     ratio = f"{measure.seconds / time_standard_job(size, work_dir):.1f}" if beside else ""
     peak = max(measure.peak_bytes) / 1e6
     cells = [
