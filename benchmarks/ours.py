@@ -20,13 +20,16 @@ from supervisor import Command, supervise
 BLINDALIGN = str(Path(sysconfig.get_path("scripts")) / "blindalign")
 
 
+def package_folder() -> Path:
+    package = importlib.util.find_spec("blindalign")
+    if package is None or package.origin is None:
+        raise RunFailed("blindalign is not installed for this Python: run `pip install .` first")
+    return Path(package.origin).parent
+
+
 def compile_bytecode() -> None:
     """As pip does on installing, and as the peer gets. An editable install may have none."""
-    package = importlib.util.find_spec("blindalign")
-    if package is None:
-        raise RunFailed("blindalign is not installed for this Python: run `pip install .` first")
-    for folder in package.submodule_search_locations or []:
-        compileall.compile_dir(folder, quiet=2)
+    compileall.compile_dir(package_folder(), quiet=2)
 
 
 def run(inputs: Inputs, job: Job, host_words: Sequence[str] = (), guest_words: Sequence[str] = ()) -> Measure:

@@ -1,5 +1,6 @@
 """One job from start to end: warm up, make the tables, then run each program in turn."""
 
+import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
@@ -98,10 +99,14 @@ def _prepared_run(inputs: Inputs, job: Job, notes: list[str]) -> Run:
 
 
 def _cold_run(inputs: Inputs, job: Job) -> Measure:
-    uncompiled = replace(job, environment={"NUMBA_CACHE_DIR": str(empty_folder(inputs, "kernels"))})
+    """On a copy of the package and in an empty home, since kernels are looked for in both."""
+    home = empty_folder(inputs, "install")
+    shutil.copytree(ours.package_folder(), home / "blindalign", ignore=shutil.ignore_patterns("*.kernel"))
+    places = ("PYTHONPATH", "HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR")
+    uncompiled = replace(job, environment=dict.fromkeys(places, str(home)))
     first, second = ours.run(inputs, uncompiled), ours.run(inputs, uncompiled)
     first.notes.append(
-        f"both parties share one empty NUMBA_CACHE_DIR. The next run took {second.seconds:.2f} s,"
+        f"both parties share one new install. The next run took {second.seconds:.2f} s,"
         f" so compiling took {first.seconds - second.seconds:.1f} s"
     )
     return first
