@@ -164,3 +164,12 @@ def test_a_failed_write_is_this_machines_fault():
                 step()
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+def test_products_work_in_a_python_without_files_in_memory(monkeypatch):
+    monkeypatch.delattr("os.memfd_create", raising=False)
+    holder, values = bfv.Holder(bfv.WIDE_PRIME), np.arange(bfv.SLOTS)
+    multiplier = bfv.Multiplier(bfv.WIDE_PRIME, holder.public_key)
+    product = multiplier.add_product(None, multiplier.operand(holder.encrypt(values)), multiplier.factor(values))
+    reply, mask = multiplier.reply(product)
+    assert np.array_equal((holder.decrypt(reply) - mask) % bfv.WIDE_PRIME, values**2)

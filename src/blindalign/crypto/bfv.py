@@ -244,12 +244,20 @@ def _writing() -> Iterator[None]:
         ) from None
 
 
+def _unnamed_file() -> int:
+    """In memory, unless this Python was built without the call for that, as conda's are."""
+    if hasattr(os, "memfd_create"):
+        return os.memfd_create("ciphertext")
+    with tempfile.TemporaryFile() as file:
+        return os.dup(file.fileno())
+
+
 class _Scratch:
-    """A file for public keys and ciphertexts, since TenSEAL saves and loads by path only. On Linux it is in memory."""
+    """A file for public keys and ciphertexts, since TenSEAL saves and loads by path only. On Linux it has no name."""
 
     def __init__(self) -> None:
         if sys.platform == "linux":
-            descriptor = os.memfd_create("ciphertext")
+            descriptor = _unnamed_file()
             weakref.finalize(self, os.close, descriptor)
             self._path = f"/proc/self/fd/{descriptor}"
         else:
