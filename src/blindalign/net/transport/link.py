@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import socket
+import sys
 import time
 from collections import deque
 from contextlib import suppress
@@ -79,9 +80,9 @@ class Link(asyncio.BufferedProtocol):
         # Whatever is handed down can no longer be overtaken, so little is.
         transport.set_write_buffer_limits(_SMALLEST_FRAME)
         with suppress(AttributeError, OSError):  # Windows has no such option.
-            transport.get_extra_info("socket").setsockopt(
-                socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, _UNSENT_IN_KERNEL
-            )
+            # By its number on Linux, since conda's Pythons lack the name.
+            option = 25 if sys.platform == "linux" else socket.TCP_NOTSENT_LOWAT
+            transport.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, option, _UNSENT_IN_KERNEL)
         self._beating = self._loop.create_task(self._beat())
 
     def send(self, notice: Notice) -> None:
