@@ -23,7 +23,7 @@ import polars as pl
 import printing
 from inputs import Inputs
 from jobs import Job
-from results import DEFAULT_FOLDER, Measure, RunFailed, hardware
+from results import DEFAULT_FOLDER, Measure, RunFailed, exit_with, hardware
 from run import positive
 from runs import LOOPBACK, PROGRAMS, Link, Relay, free_port, link_note, total
 from sklearn.linear_model import LogisticRegression
@@ -226,9 +226,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except RunFailed as failure:
-        sys.exit(str(failure))
-    except KeyboardInterrupt:
-        sys.exit(130)
+    exit_with(main)

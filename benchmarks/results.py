@@ -3,6 +3,8 @@
 import os
 import platform
 import re
+import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
@@ -14,6 +16,16 @@ DEFAULT_FILE = DEFAULT_FOLDER / "results.json"
 
 class RunFailed(Exception):
     """A run stopped, hung or gave a wrong result."""
+
+
+def exit_with(main: Callable[[], int | None]) -> None:
+    """Run a benchmark, and end with its exit code or with its failure's words in place of a traceback."""
+    try:
+        sys.exit(main())
+    except RunFailed as failure:
+        sys.exit(str(failure))
+    except KeyboardInterrupt:
+        sys.exit(130)
 
 
 class Measure(msgspec.Struct):

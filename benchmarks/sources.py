@@ -10,7 +10,6 @@ Examples:
 
 import argparse
 import json
-import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -24,7 +23,7 @@ import printing
 from checking import check_outputs
 from inputs import Inputs
 from jobs import Job
-from results import DEFAULT_FOLDER, Measure, RunFailed, hardware, median
+from results import DEFAULT_FOLDER, Measure, exit_with, hardware, median
 from run import positive
 from runs import empty_folder, total
 from supervisor import Command, supervise
@@ -175,9 +174,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except RunFailed as failure:
-        sys.exit(str(failure))
-    except KeyboardInterrupt:
-        sys.exit(130)
+    exit_with(main)

@@ -18,7 +18,7 @@ import numpy as np
 import ours
 import polars as pl
 import printing
-from results import DEFAULT_FOLDER, Measure, RunFailed, hardware, median
+from results import DEFAULT_FOLDER, Measure, RunFailed, exit_with, hardware, median
 from run import positive
 from runs import PROGRAMS, total
 from sklearn.metrics import r2_score, roc_auc_score
@@ -187,9 +187,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except RunFailed as failure:
-        sys.exit(str(failure))
-    except KeyboardInterrupt:
-        sys.exit(130)
+    exit_with(main)
